@@ -45,6 +45,19 @@ def test_evaluate_with_another_label_and_an_unknown_class(run, refused, trained,
     assert "does not know" in run("evaluate", trained, other, "--label", "truth").stdout
 
 
+def test_evaluate_refuses_other_benign_classes_than_the_models(run, refused, trained, traffic):
+    assert "fixed in training: benign" in refused("evaluate", trained, traffic, "--normal", "flood")
+    assert "On 3,000 rows" in run("evaluate", trained, traffic, "--normal", "Benign").stdout
+
+
+def test_evaluate_a_baseline_by_label_and_benign_class(run, refused, sites, traffic, tmp_path):
+    run("train", sites[0], "--out", tmp_path)
+    assert "--label" in refused("evaluate", tmp_path, traffic, "--normal", "benign")
+    assert "--normal" in refused("evaluate", tmp_path, traffic, "--label", "label")
+    scored = run("evaluate", tmp_path, traffic, "--label", "label", "--normal", "benign", "--json")
+    assert json.loads(scored.stdout)["benign"]["rows"] == (pd.read_csv(traffic).label == "benign").sum()
+
+
 @pytest.mark.parametrize("command", ["predict", "evaluate", "inspect"])
 @pytest.mark.parametrize("damage", ["cut", "flipped", "empty", "absent"])
 def test_a_damaged_model_is_named(refused, trained, traffic, tmp_path, command, damage):

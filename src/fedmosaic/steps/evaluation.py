@@ -83,6 +83,16 @@ def evaluate_elsewhere(job: Job, federation: Federation, model: Model) -> Scorec
             raise InputError("A baseline knows no classes. Name the one benign class with --normal.")
         benign = [class_name(job.normal[0])]
         schema = schema.model_copy(update={"classes": benign, "benign": benign})
+    if job.normal and not schema.label:
+        raise InputError("--normal names a class, so name the column of classes with --label too.")
+    # The benign classes decide which rows raise an alert, so others would score a model that does not exist.
+    if job.normal and {name_key(class_name(name)) for name in job.normal} != set(
+        map(name_key, schema.benign)
+    ):
+        raise InputError(
+            f"The model's benign classes were fixed in training: {', '.join(schema.benign) or 'none'}. "
+            "Leave --normal out and spell the rows' classes as in training, or train again with it."
+        )
     relabelled = model.model_copy(update={"data_schema": schema})
     scorecard = evaluate(
         job.model_copy(update={"holdout": 1}), federation, relabelled, federation.sites()
