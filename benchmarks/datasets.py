@@ -13,6 +13,7 @@ import pandas as pd
 
 LABEL = "class"
 BENIGN = "normal"
+AIT_NETWORKS = "fox", "harrison", "russellmitchell", "santos", "shaw", "wardbeck", "wheeler", "wilson"
 
 
 def unsw(data: Path) -> pd.DataFrame:
@@ -39,10 +40,10 @@ def iot23(data: Path) -> pd.DataFrame:
     return _labelled(frame.drop(columns=unused), "detailed", ["-"])
 
 
-def ait(data: Path) -> pd.DataFrame:
+def ait(data: Path, network: str = "santos") -> pd.DataFrame:
     """One network's alerts."""
     with zipfile.ZipFile(data / "ait-ads.zip") as archive:
-        frame = pd.read_csv(io.BytesIO(archive.read("alerts_csv/santos_alerts.txt")))
+        frame = pd.read_csv(io.BytesIO(archive.read(f"alerts_csv/{network}_alerts.txt")))
     return _labelled(frame[["name", "short", "event_label"]], "event_label", ["-"])
 
 

@@ -5,13 +5,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-import numpy as np
-import polars as pl
-
 from benchmarks import datasets
 from benchmarks.figures import FEDMOSAIC, Figure, run_process
 from benchmarks.star import star
-from fedmosaic.data.generated import flows
+from benchmarks.workloads import padded_flows
 
 
 def run(data: Path) -> list[Figure]:
@@ -58,7 +55,7 @@ def _beside_pooled(data: Path, folder: Path) -> Figure:
 def _large_site(folder: Path) -> list[Figure]:
     costs = {}
     for rows in 500_000, 2_000_000:
-        _wide_flows(rows).write_csv(folder / "large.csv", float_precision=4)
+        padded_flows(rows).write_csv(folder / "large.csv", float_precision=4)
         costs[rows] = run_process(
             FEDMOSAIC, "train", folder / "large.csv", "--label", "label", "--out", folder / "job"
         )
@@ -72,14 +69,3 @@ def _large_site(folder: Path) -> list[Figure]:
             detail=f"{large.seconds:.1f} s against {small.seconds:.1f} s",
         ),
     ]
-
-
-def _wide_flows(rows: int) -> pl.DataFrame:
-    """Generated flows, ids and all, padded to 40 columns with noisy copies of their numbers."""
-    frame = pl.DataFrame(flows(rows, seed=0), nan_to_null=True)
-    numbers = [name for name, kind in frame.schema.items() if kind.is_numeric() and name != "ts"]
-    random = np.random.default_rng(0)
-    return frame.with_columns(
-        (frame[numbers[index % len(numbers)]] * random.lognormal(0, 0.5, rows)).alias(f"measure_{index}")
-        for index in range(40 - frame.width)
-    )

@@ -36,18 +36,18 @@ class Star:
 
 
 def star(frame: pd.DataFrame, seed: int) -> Star:
-    return _lay_out(*_split(frame, seed))
+    return _lay_out(*split(frame, seed))
 
 
 def tuning(frame: pd.DataFrame, seed: int) -> Star:
     """The same layout for choosing settings. It scores only rows that no benchmark seed tests on."""
-    tested = pd.concat([_split(frame, benchmark_seed)[1] for benchmark_seed in SEEDS]).index
+    tested = pd.concat([split(frame, benchmark_seed)[1] for benchmark_seed in SEEDS]).index
     never = frame.drop(index=tested.unique())
     scored = train_test_split(never, test_size=0.59, stratify=never[LABEL], random_state=seed)[1]
     return _lay_out(frame.drop(index=scored.index).sample(frac=1, random_state=seed), scored)
 
 
-def _split(frame: pd.DataFrame, seed: int) -> list[pd.DataFrame]:
+def split(frame: pd.DataFrame, seed: int) -> list[pd.DataFrame]:
     return train_test_split(frame, test_size=0.25, stratify=frame[LABEL], random_state=seed)
 
 
