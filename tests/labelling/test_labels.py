@@ -159,6 +159,13 @@ def test_a_verdict_beats_an_incident_which_beats_an_alert(suffix):
     assert result.unmatched_entries == [f"incidents.{suffix}, line {5 if suffix == 'yaml' else 4}"]
 
 
+@pytest.mark.parametrize(("label", "told"), [("Benign", True), ("worm", False)])
+def test_a_trusted_period_that_overrules_an_alert_gets_a_notice(caplog, label, told):
+    entry = f"- {{label: {label}, start: 2026-03-01, end: 2026-03-01}}"
+    assert labelled([flow(), flow(30)], [alert(0), alert(0)], entry, zone=UTC)[0] == [label, label]
+    assert ("label 1 flow benign in spite of an alert" in caplog.text) == told
+
+
 def test_a_date_that_ends_a_period_includes_its_day():
     entry = "- {label: x, start: 2026-03-01, end: 2026-03-01}"
     assert labelled([flow(), flow(43300)], (), entry, zone=UTC)[0] == ["x", ""]

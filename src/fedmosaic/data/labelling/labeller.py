@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
+from fedmosaic.data.classes import benign_classes
 from fedmosaic.data.csv_cells import csv_cell
 from fedmosaic.data.labelling.alerts import Alerts
 from fedmosaic.data.labelling.flows import FIELDS, Flows, by_row
@@ -28,6 +29,7 @@ from fedmosaic.data.reading.window import within
 from fedmosaic.data.table import Texts, class_name, name_key
 from fedmosaic.errors import InputError
 from fedmosaic.files import replacing
+from fedmosaic.plurals import counted
 from fedmosaic.progress import progress
 
 log = logging.getLogger("fedmosaic")
@@ -96,6 +98,14 @@ def label_flows(
     for (label, origin), total in sorted(zip(reasons, np.bincount(reason_of).tolist(), strict=False)):
         if total:
             classes.setdefault(label, {})[origin] = total
+    # A verdict was meant for its flow. A trusted period or network can swallow an attack unseen.
+    benign = benign_classes(list(classes), ())
+    trusted = [at for at, (label, origin) in enumerate(reasons) if origin == "incident" and label in benign]
+    if overruled := int(np.isin(reason_of[rows[raised.deciding(rows)]], trusted).sum()):
+        log.warning(
+            "Incidents label %s benign in spite of an alert. If those alerts were right, narrow the entries.",
+            counted(overruled, "flow"),
+        )
     lost = np.flatnonzero(rows < 0)
     return Labelled(
         flows=count,
