@@ -14,7 +14,7 @@ def world(tmp_path_factory, pytestconfig):
     if missing := [
         name for name in ("KUBECONFIG", "EDGE_KUBECONFIG", "REGISTRY", "TAG") if not os.environ.get(name)
     ]:
-        pytest.fail(f"Set {', '.join(missing)}. See 'What is tested' in docs/deploying.md.")
+        pytest.fail(f"Set {', '.join(missing)}. See 'On two clusters' in CONTRIBUTING.md.")
     world = pytestconfig.stash[_WORLDS] = World(tmp_path_factory.mktemp("e2e"))
     world.prepare()
     world.follow_the_manual()
