@@ -12,11 +12,13 @@ from fedmosaic.federation.local import LocalFederation
 from fedmosaic.methods.mosaic.cells import ClassCells, describe_cells
 from fedmosaic.methods.mosaic.draws import draw_rows
 from fedmosaic.methods.mosaic.partition import partition
+from fedmosaic.methods.mosaic.tasks import Gradient
 from fedmosaic.numerics.lanes import LANES
 from fedmosaic.privacy.floor import Floor
 from fedmosaic.protocol.envelopes import MASKING
 from fedmosaic.protocol.messages import Reply, Request
 from fedmosaic.protocol.rows import Rows
+from fedmosaic.protocol.tasks import from_fixed
 from fedmosaic.site.policy import Policy
 from fedmosaic.steps.run import run
 
@@ -84,6 +86,17 @@ def test_draws_keep_the_mass_the_margins_and_the_dependence():
     assert np.mean(np.abs(draws.bins[:, :2].sum(axis=1) - 63.5) <= 4) > 0.97
 
 
+def test_columns_that_rise_together_across_cells_do_so_within_them():
+    first = np.random.default_rng(0).integers(1, 61, 400)
+    bins = np.c_[first, 61 - first, first].astype(np.uint8)
+    rows = Rows(bins, np.zeros(400, np.int16), np.ones(400, np.float32))
+    draws = draw_rows([describe_cells(rows, 4, SCHEMA, Floor())], SCHEMA, seed=0)
+    within = np.corrcoef(draws.bins[:300].T)
+    assert np.ptp(draws.bins[:300, 0]) < 35
+    assert within[0, 1] < -0.5
+    assert within[0, 2] > 0.5
+
+
 @pytest.mark.parametrize(
     "damage",
     [
@@ -123,6 +136,35 @@ def test_a_gradient_holds_only_the_lanes_that_serve_a_class(sites):
     classes_by_tree = np.bincount(forest.slots // LANES)[forest.groups]
     assert set(sent) == {classes_by_tree.sum() * forest.values.shape[1]}
     assert sent[0] < forest.values.size
+
+
+def test_a_capped_site_counts_for_as_many_rows_in_its_gradient_as_in_its_cells(sites):
+    masses = []
+
+    class Overheard(LocalFederation):
+        def deliver(self, request, sites):
+            replies = super().deliver(request, sites)
+            if Request.unpack(request).kind == "mosaic.refine":
+                masses.extend(
+                    from_fixed(Gradient, Reply.unpack(one).sums).class_mass for one in replies.values()
+                )
+            return replies
+
+    uneven = {name: frame[: 2500 if name == ATTACKS[0] else 400] for name, frame in sites.items()}
+    settings = {"rounds": 5, "refine": 1, "max_weight": 2, "masking": False}
+    run(fedmosaic.Job(label="label", holdout=0, settings=settings), Overheard(uneven, Policy()))
+    assert sorted(mass.sum() for mass in masses) == pytest.approx([400, 400, 400, 400, 800])
+
+
+def test_figures_from_rows_of_a_few_repeated_kinds_come_with_a_notice(sites):
+    def notices(frames):
+        metrics = fedmosaic.train(frames, label="label", settings={"rounds": 5, "refine": 0}).metrics
+        return [notice for notice in metrics.notices if "were evaluated" in notice]
+
+    frame = sites[ATTACKS[0]]
+    flood = frame[frame["label"] == ATTACKS[0]][:1].sample(20_000, replace=True)
+    assert notices([pd.concat([frame, flood])])
+    assert not notices([frame])
 
 
 def test_a_site_lost_while_refining_does_not_take_its_attack_with_it(sites, traffic):

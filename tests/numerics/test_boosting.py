@@ -83,6 +83,15 @@ def test_sixteen_classes_are_learnt_from_sampled_rows_with_true_probabilities():
     assert gains.argmin() == 2
 
 
+def test_wide_data_is_split_at_every_few_bins_with_blanks_and_categories_apart():
+    bins = np.random.default_rng(4).integers(0, 16, (4000, 4), np.uint8)
+    labels = ((bins[:, 0] == 0) | (bins[:, 1] >= 9) | (bins[:, 3] == 7)).astype(int)
+    forest, _ = fit(bins, labels, 2, most_bins=16)
+    _, column, low, high = forest.splits.reshape(-1, 4).T
+    assert set(low[(low <= high) & (column < 3)]) <= {1, 5, 9, 13}
+    assert np.array_equal(forest.margins(bins).argmax(axis=1), labels)
+
+
 def test_one_class_needs_no_tree_and_absent_ones_are_never_predicted():
     bins, _ = rows(0, 100, 2)
     forest, _ = fit(bins, np.ones(100, int), 3)

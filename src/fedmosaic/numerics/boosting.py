@@ -28,6 +28,8 @@ class Boosting:
     column_share: float = 0.3
     """Of the columns, for each tree."""
     least_gain: float = 0.5
+    most_bins: int = 20_000
+    """Over a tree's columns. On wider data, it splits numbers only at every few bins."""
 
 
 def boost(
@@ -117,11 +119,15 @@ class _Grower:
         )
         count = len(rows.sizes)
         columns = np.sort(self._random.permutation(count)[: max(round(count * settings.column_share), 8)])
-        starts = np.r_[0, np.cumsum(rows.sizes[columns])]
+        sizes = rows.sizes[columns]
+        strides = np.where(rows.is_category[columns], 1, -(-sizes.sum() // settings.most_bins))
+        # Bin 0 holds the blanks, and stays apart.
+        merged = (-(-np.arange(256) // strides[:, None])).astype(np.uint8)
+        starts = np.r_[0, np.cumsum(merged[np.arange(len(columns)), sizes - 1] + np.intp(1))]
         splits = np.tile(np.array([0, 0, 1, 0], np.int32), (settings.leaves - 1, 1))
         gains = np.zeros(len(columns))
         grow(
-            rows.bins.take(chosen, axis=0).take(columns, axis=1),
+            _gather(rows.bins, chosen, columns, merged),
             statistics,
             starts,
             rows.is_category[columns],
@@ -133,6 +139,7 @@ class _Grower:
             gains,
         )
         self.gains[columns] += gains
+        splits[:, 2] = (splits[:, 2] - 1) * strides[splits[:, 1]] + 1
         splits[:, 1] = columns[splits[:, 1]]
         leaves = find_leaves(rows.columns, splits[None])
         sums = _leaf_sums(leaves[0], self._statistics, settings.leaves)
@@ -144,6 +151,18 @@ class _Grower:
         self.splits.append(splits)
         self.values.append(values)
         return bool(gains.any()) or len(columns) < count
+
+
+@kernel
+def _gather(
+    bins: NDArray[np.uint8], rows: NDArray[np.intp], columns: NDArray[np.intp], merged: NDArray[np.uint8]
+) -> NDArray[np.uint8]:
+    gathered = np.empty((len(rows), len(columns)), np.uint8)
+    for index in range(len(rows)):
+        row = bins[rows[index]]
+        for column in range(len(columns)):
+            gathered[index, column] = merged[column, row[columns[column]]]
+    return gathered
 
 
 @kernel

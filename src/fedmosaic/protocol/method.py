@@ -171,7 +171,10 @@ def find_method(name: str) -> type[Method]:
     for entry in entry_points(group="fedmosaic.methods", name=name):
         method: type[Method] = entry.load()
         return method
-    raise InputError(f"There is no method {name!r:.40}. Choose one of: {', '.join(method_names())}.")
+    raise InputError(
+        f"There is no method {name!r:.40}. Install the package that has it, or choose one of: "
+        f"{', '.join(method_names())}."
+    )
 
 
 def configure_method(name: str, settings: Mapping[str, object]) -> Method:

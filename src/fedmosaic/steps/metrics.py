@@ -9,7 +9,7 @@ from fedmosaic.privacy.budget import Account
 from fedmosaic.protocol.course import Point
 from fedmosaic.protocol.method import configure_method
 from fedmosaic.records import Record
-from fedmosaic.steps.artifacts import Artifact, Plan, Profile, Summaries, Trained, app_of
+from fedmosaic.steps.artifacts import Artifact, Plan, Profile, Summaries, Trained, app_of, log
 from fedmosaic.steps.drift import Drift, DriftResult
 from fedmosaic.steps.evaluation import Evaluation, Scorecard
 
@@ -114,6 +114,9 @@ def gather(
     weights = trained.model.detector.importance(schema)
     weights = weights / (weights.sum() or 1)
     overall = evaluation.scorecard.overall if evaluation else None
+    scant = _scant(job, overall.rows, rows) if overall and not lost and not job.epsilon else []
+    for notice in scant:
+        log.warning("%s", notice)
     return Metrics(
         method=job.method,
         settings=configure_method(job.method, job.settings).model_dump(exclude_unset=bool(app_of(job))),
@@ -131,6 +134,7 @@ def gather(
         columns_left_out=profile.columns_left_out,
         classes_left_out=profile.classes_left_out | dict.fromkeys(unlearnt, "no site that answered has it"),
         notices=[
+            *scant,
             *trained.course.notices,
             *profile.notices,
             *_absences(lost, lost_with, profile, trained, exchanges),
@@ -159,6 +163,18 @@ def gather(
         flagged=trained.flagged,
         edges={edge: sent[edge].total() for edge in sorted(edges)},
     )
+
+
+def _scant(job: Job, evaluated: int, training: dict[str, dict[str, int]]) -> list[str]:
+    """Alert logs hold a few kinds of row many times over, and their held-out figures say little."""
+    rows = evaluated + sum(sum(counts.values()) for counts in training.values())
+    if evaluated >= rows * job.holdout / 4:
+        return []
+    return [
+        f"Only {evaluated:,} of {rows:,} rows were evaluated, so the figures may be far off. Copies of a row "
+        "are held out together, and rare classes not at all. If a few kinds of row make up most of the data, "
+        "the figures are for kinds that the model never saw. Score later rows with `fedmosaic evaluate`."
+    ]
 
 
 def _seen(exchanges: list[Exchange]) -> dict[str, Seen]:

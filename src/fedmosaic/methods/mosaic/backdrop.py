@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fedmosaic.data.schema import BINS, Schema
+from fedmosaic.numerics.kernels import kernel
 from fedmosaic.privacy.floor import Floor, Support
 from fedmosaic.records import Int32s, Record, expect_indices, expect_shape
 
@@ -44,14 +45,38 @@ class Backdrop(Record):
         """
         columns = len(schema.columns)
         counts = np.bincount(self.blocks, self.rows, columns * _BLOCKS).reshape(columns, _BLOCKS)
-        real = np.arange(BINS) < schema.sizes[:, None]
-        uncounted = (schema.shares + 1e-6) * real
-        counted, faint = np.zeros((columns, BINS)), uncounted * 1e-3
-        for span, level in zip(_SPANS, np.split(counts, _LEVEL_ENDS[:-1], axis=1), strict=True):
-            within = (uncounted * (np.einsum("cb,bn->cn", counted, _NEARNESS) + 1e-3)).reshape(
-                columns, -1, span
-            )
-            counted += (within * (level / (within.sum(axis=2) + 1e-300))[:, :, None]).reshape(columns, BINS)
-            uncounted = uncounted * np.repeat(np.where(level > 0, 1e-6, 1), span, axis=1)
-        cumulative = np.cumsum(counted + faint, axis=1)
-        return np.hstack([np.zeros((columns, 1)), cumulative / cumulative[:, -1:]])
+        return _cumulative(counts, schema.shares, schema.sizes, _NEARNESS)
+
+
+@kernel
+def _cumulative(
+    counts: NDArray[np.float64],
+    shares: NDArray[np.float64],
+    sizes: NDArray[np.int32],
+    nearness: NDArray[np.float64],
+) -> NDArray[np.float64]:
+    cumulative = np.zeros((len(counts), BINS + 1))
+    near, counted, uncounted = np.empty(BINS), np.empty(BINS), np.empty(BINS)
+    for column in range(len(counts)):
+        size, block = sizes[column], 0
+        for code in range(size):
+            uncounted[code] = shares[column, code] + 1e-6
+            counted[code], near[code] = uncounted[code] * 1e-3, 1e-3
+        for span in _SPANS:
+            within = uncounted[:size] * near[:size]
+            for start in range(0, BINS, span):
+                rows, stop = counts[column, block], min(start + span, size)
+                block += 1
+                scale = rows / (within[start:stop].sum() + 1e-300) if rows else 0.0
+                for code in range(start, stop if rows else start):
+                    added = within[code] * scale
+                    counted[code] += added
+                    uncounted[code] *= 1e-6
+                    for other in range(size if span < BINS else 0):
+                        near[other] += added * nearness[code, other]
+        for code in range(BINS):
+            cumulative[column, code + 1] = cumulative[column, code] + (counted[code] if code < size else 0)
+        total = cumulative[column, BINS]
+        for code in range(BINS + 1):
+            cumulative[column, code] /= total
+    return cumulative

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from fedmosaic.data.schema import Bins, Schema
 from fedmosaic.methods.mosaic.cells import ClassCells
+from fedmosaic.methods.mosaic.pairing import pair
 from fedmosaic.numerics.kernels import kernel, spread
 from fedmosaic.protocol.rows import Rows
 
@@ -23,27 +24,29 @@ def draw_rows(parts: Sequence[ClassCells], schema: Schema, seed: int, about: int
         rows[part.label] += int(part.rows.sum())
     scale = about / sum(count**0.75 for count in rows.values())
     rates = {label: min(scale * count**-0.25, _MOST_PER_ROW) for label, count in rows.items()}
+    randoms = [np.random.default_rng([seed, number]) for number in range(len(parts))]
 
-    def draw(number: int) -> Rows:
-        part, random = parts[number], np.random.default_rng([seed, number])
+    def draw(number: int) -> tuple[Bins, NDArray[np.intp], NDArray[np.float32]]:
+        part, random = parts[number], randoms[number]
         reached = np.cumsum(part.rows) * max(rates[part.label], 1 / part.rows.sum()) + random.random()
         counts = np.diff(reached.astype(np.intp), prepend=0).astype(np.intp)
-        noise = random.random((counts.sum() + len(counts), len(schema.columns)), np.float32)
-        mean, deviation = part.rest_moments()
-        shares = part.named_rows / part.rows[:, None]
-        bins = _draw(counts, part.named, shares, mean, deviation, part.backdrop.cumulative(schema), noise)
-        return Rows(
-            bins,
-            np.full(len(bins), part.label, np.int16),
-            np.full(len(bins), part.mass / len(bins), np.float32),
+        shares, cumulative = part.named_rows / part.rows[:, None], part.backdrop.cumulative(schema)
+        offsets = random.random(shares.shape, np.float32)
+        bins, centres = _draw(
+            counts, part.named, shares, *part.rest_moments(), cumulative, offsets, schema.ranks
         )
+        return bins, counts[counts > 0], centres[counts > 0]
 
-    drawn = spread(draw, range(len(parts)))
-    return Rows(
-        np.concatenate([part.bins for part in drawn]),
-        np.concatenate([part.labels for part in drawn]),
-        np.concatenate([part.mass for part in drawn]),
+    bins, counts, centres = zip(*spread(draw, range(len(parts))), strict=True)
+    labels = np.array([part.label for part in parts], np.int16)
+    kin = {label: np.concatenate([centres[at] for at in np.flatnonzero(labels == label)]) for label in rows}
+    spread(
+        lambda at: pair(bins[at], counts[at], centres[at], kin[parts[at].label], randoms[at]),
+        range(len(parts)),
     )
+    sizes = np.array([len(each) for each in bins])
+    mass = (np.array([part.mass for part in parts]) / sizes).astype(np.float32)
+    return Rows(np.concatenate(bins), np.repeat(labels, sizes), np.repeat(mass, sizes))
 
 
 @kernel
@@ -54,30 +57,36 @@ def _draw(
     mean: NDArray[np.float64],
     deviation: NDArray[np.float64],
     cumulative: NDArray[np.float64],
-    noise: NDArray[np.float32],
-) -> Bins:
-    """Evenly spaced draws, which match each column's shares in a cell, paired at random across columns.
+    offsets: NDArray[np.float32],
+    ranks: NDArray[np.float32],
+) -> tuple[Bins, NDArray[np.float32]]:
+    """For each cell and column, evenly spaced values in rising order, and their mean rank.
 
-    A rest is taken to be uniform along the backdrop. `noise` has a row for each draw, then one for each cell.
+    A rest is taken to be uniform along the backdrop.
     """
-    total, columns = len(noise) - len(counts), noise.shape[1]
-    bins = np.zeros((total, columns), np.uint8)
-    first = 0
+    bins, centres = np.empty((counts.sum(), len(ranks)), np.uint8), np.zeros(named.shape, np.float32)
+    stop = 0
     for cell in range(len(counts)):
-        for column in range(columns):
-            share, code = named_shares[cell, column], 0
-            for index in range(counts[cell]):
-                at = (index + noise[total + cell, column]) / counts[cell]
-                value = named[cell, column]
+        size = counts[cell]
+        start, stop = stop, stop + size
+        for column in range(len(ranks) if size else 0):
+            share, code, low, high = named_shares[cell, column], 0, start, stop
+            for index in range(size):
+                at = (index + offsets[cell, column]) / size
                 if at >= share and share < 1:
                     offset = ((at - share) / (1 - share) - 0.5) * 12**0.5
                     place = min(max(mean[cell, column] + deviation[cell, column] * offset, 1e-3), 1 - 1e-3)
                     while cumulative[column, code + 1] < place:
                         code += 1
-                    value = np.uint8(code)
-                # The inside-out shuffle of Fisher and Yates.
-                other = first + min(int(noise[first + index, column] * (index + 1)), index)
-                bins[first + index, column] = bins[other, column]
-                bins[other, column] = value
-        first += counts[cell]
-    return bins
+                    # Named values come first, and these go below or above them.
+                    if code < named[cell, column]:
+                        bins[low, column] = code
+                        low += 1
+                    else:
+                        bins[start + index, column] = code
+                        high = min(high, start + index)
+            for row in range(low, high):
+                bins[row, column] = named[cell, column]
+            for row in range(start, stop):
+                centres[cell, column] += ranks[column, bins[row, column]] / size
+    return bins, centres

@@ -61,8 +61,8 @@ def _gradient(
 ) -> Leaves:
     """Draws stand in for the rows of a site that was lost, or the model would unlearn its classes."""
     forest, total = task.forest, coordinator.exchange(task).total
-    expected = np.bincount(draws.labels, draws.mass, len(total.class_rows))
-    missing = 1 - total.class_rows / np.maximum(expected, 1)
+    expected = np.bincount(draws.labels, draws.mass, len(total.class_mass))
+    missing = 1 - total.class_mass / np.maximum(expected, 1e-3)
     absent = missing[draws.labels] > 1e-3
     gradient = forest.padded(total.by_leaf)
     if not absent.any():

@@ -10,11 +10,10 @@ from fedmosaic.data.schema import Schema
 from fedmosaic.methods.mosaic.cells import ClassCells, describe_cells
 from fedmosaic.methods.mosaic.draws import draw_rows
 from fedmosaic.numerics.forest import Forest, softmax
-from fedmosaic.privacy.floor import Support
 from fedmosaic.protocol.method import Claims, class_rows
 from fedmosaic.protocol.rows import Rows, SiteView
 from fedmosaic.protocol.tasks import Nothing, Sums, Task
-from fedmosaic.records import Float32s, expect_shape
+from fedmosaic.records import Float32s, Float64s, expect_shape
 
 _MOST_ROWS = 250_000
 """A larger site is thinned, in its largest classes, which bounds its time and memory."""
@@ -76,7 +75,7 @@ class DescribeCells(Task[Nothing, Cells]):
 class Gradient(Sums):
     by_leaf: Float32s
     """For the forest's used lanes."""
-    class_rows: Support
+    class_mass: Float64s
     """Whose gradient it is, so that the coordinator can stand in for a site that was lost."""
 
 
@@ -100,13 +99,12 @@ class SumGradients(Task[Gradient, Nothing]):
             sums = forest.collect(leaves, errors(forest, leaves, labels))[used]
             total += weight * site.floor.sums(sums, support, reach=1)
         rows = class_rows(site.training, site.schema)
-        if self.most_rows and rows.sum() > self.most_rows:
-            total *= self.most_rows / rows.sum()
-        return Gradient(by_leaf=total.astype(np.float32), class_rows=rows), Nothing()
+        scale = self.most_rows / max(rows.sum(), self.most_rows) if self.most_rows else 1.0
+        return Gradient(by_leaf=(total * scale).astype(np.float32), class_mass=rows * scale), Nothing()
 
     def check(self, sums: Gradient, own: Nothing, schema: Schema) -> None:
         expect_shape("by_leaf", sums.by_leaf, int(self.forest.used.sum()))
-        expect_shape("class_rows", sums.class_rows, len(schema.classes))
+        expect_shape("class_mass", sums.class_mass, len(schema.classes))
 
     def _strata(
         self, site: SiteView
