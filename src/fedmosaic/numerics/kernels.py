@@ -21,6 +21,12 @@ def kernel(function: Callable[P, R]) -> Callable[P, R]:
     return cast(Callable[P, R], numba.njit(function, cache=True, nogil=True, error_model="numpy"))
 
 
+def lean_kernel(function: Callable[P, R]) -> Callable[P, R]:
+    """For one that makes no array and runs for each byte: counting references would double its time."""
+    options = {"cache": True, "nogil": True, "error_model": "numpy", "forceinline": True, "_nrt": False}
+    return cast(Callable[P, R], numba.njit(function, **options))
+
+
 @cache
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -16,21 +16,20 @@ from starlette.types import Receive, Scope, Send
 
 from fedmosaic.errors import InputError
 from fedmosaic.numerics.kernels import cores
-from fedmosaic.serving.server import v1, v2
+from fedmosaic.serving.server import lifting, v1, v2
 from fedmosaic.serving.server.admission import BODY, refusal
 from fedmosaic.serving.server.rows import TooLargeError
 from fedmosaic.serving.server.scoring import Scorer
 from fedmosaic.serving.server.service import Service
-
-_SMALL_BYTES = 16 * 2**10
-"""Up to here, handing a request to a thread would cost more than scoring it."""
+from fedmosaic.serving.server.settings import SMALL_BYTES
 
 
 class Routes:
     def __init__(self, service: Service) -> None:
         self._service, self._name = service, service.settings.name
-        # Parsing holds the interpreter, so more threads would only take more memory.
+        # Part of the work holds the interpreter, so more threads would only take more memory.
         self._threads = ThreadPoolExecutor(min(cores(), 4), "scoring")
+        lifting.load_kernels()
         models = "/v2/models/{name}", "/v2/models/{name}/versions/{version}"
         routes = [
             *(Route(f"{model}/infer", self._infer, methods=["POST"]) for model in models),
@@ -89,7 +88,7 @@ class Routes:
             call = read()
             return call.answer(scorer.judge([call.rows]))
 
-        if size > _SMALL_BYTES:
+        if size > SMALL_BYTES:
             body, headers = await asyncio.get_running_loop().run_in_executor(self._threads, work)
         else:
             call = read()

@@ -83,6 +83,10 @@ class Inputs:
 
 
 def _spelled(name: str, cells: Cells, words: bool) -> Sequence[str]:
+    if isinstance(cells, np.ndarray):
+        distinct, codes = np.unique(cells, return_inverse=True)
+        spelled: list[str] = np.array(_spelled(name, list(distinct), words), object)[codes].tolist()
+        return spelled
     if (kinds := set(map(type, cells))) == {str}:
         return list(cells)
     if dict in kinds:

@@ -9,6 +9,8 @@ MAX_BODY_BYTES = 16 * 2**20
 """Of one request, both as sent and unpacked."""
 MAX_REQUEST_ROWS = 50_000
 MAX_HEAD_BYTES = 64 * 2**10
+SMALL_BYTES = 16 * 2**10
+"""Up to here, handing a request to a thread would cost more than scoring it."""
 
 MAX_REQUESTS = 512
 """Being read, scored or answered at one time."""

@@ -39,10 +39,11 @@ def read_cells(tensor: dict[str, Any], raw: memoryview | None) -> Cells:
     cells: Cells | None
     if raw is None:
         cells = tensor.get("data")
-        if type(cells) is not list:
+        if type(cells) is list:
+            if cells and type(cells[0]) is list and all(type(one) is list and len(one) == 1 for one in cells):
+                cells = [cell[0] for cell in cells]
+        elif type(cells) is not np.ndarray:
             raise InputError(f"{name!r} needs a list as its 'data'.")
-        if cells and type(cells[0]) is list and all(type(cell) is list and len(cell) == 1 for cell in cells):
-            cells = [cell[0] for cell in cells]
     elif datatype == "BYTES":
         cells = _read_texts(bytes(raw), rows)
     else:

@@ -7,7 +7,8 @@ import orjson
 from fedmosaic.data.schema import Column
 from fedmosaic.errors import InputError
 from fedmosaic.model import Verdicts
-from fedmosaic.serving.server.rows import OUTPUTS, Cells, Rows, check_output, parse_object
+from fedmosaic.serving.server.lifting import parse_request
+from fedmosaic.serving.server.rows import OUTPUTS, Cells, Rows, check_output
 from fedmosaic.serving.server.scoring import Scorer
 from fedmosaic.serving.server.tensors import pack_texts, parameter, read_cells
 
@@ -43,7 +44,7 @@ class Inference:
 
     def __init__(self, name: str, scorer: Scorer, body: bytes, json_length: str | None) -> None:
         end = len(body) if json_length is None else _json_end(json_length, len(body))
-        request = parse_object(body[:end])
+        request = parse_request(body[:end])
         self._name, self._scorer, self._id = name, scorer, request.get("id")
         if self._id is not None and type(self._id) is not str:
             raise InputError("'id' must be a string.")
@@ -109,7 +110,7 @@ def _rows(scorer: Scorer, tensors: object, tail: memoryview) -> Rows:
         cells = read_cells(tensor, raw)
         if columns and len(cells) != rows:
             raise InputError(f"{name!r} has {len(cells)} rows, but {next(iter(columns))!r} has {rows}.")
-        if column.type == "category":
+        if column.type == "category" and type(cells) is list:
             _check_categories(column, cells, tensor["datatype"])
         columns[column.name], rows = cells, len(cells)
     if tail:
