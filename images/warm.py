@@ -13,6 +13,7 @@ import fedmosaic.aggregator.server
 from fedmosaic.cli import main
 from fedmosaic.data.generated import ATTACKS, BENIGN, write_sites
 from fedmosaic.protocol.method import find_method, method_names
+from fedmosaic.serving.server import lifting
 
 SITES = 3
 """The fewest whose sums are masked."""
@@ -40,3 +41,7 @@ with tempfile.TemporaryDirectory() as name:
         for command in ["predict"], ["watch", "--once"]:
             out = tempfile.mkdtemp(dir=folder)
             main.main([*command, str(model), str(traffic), "--out", f"{out}/out"], standalone_mode=False)
+    # Only the lines that come after a log's first are read by kernels.
+    traffic.write_text((text := traffic.read_text()) + text.partition("\n")[2])
+    main.main(["watch", "--once", str(model), str(traffic), "--out", f"{out}/out"], standalone_mode=False)
+lifting.load_kernels()

@@ -73,7 +73,8 @@ class Monitor:
                     ring[wrapped] = values[-window:]
             self._seen += count
 
-    def status(self) -> Status:
+    def status(self, *, blame: bool = True) -> Status:
+        """Without `blame`, no columns are named. Finding them takes longer than all the rest."""
         with self._lock:
             order = np.arange(max(self._seen - self._window, 0), self._seen) % self._window
             bins, classes, familiarity, unfamiliar, alert = (ring[order] for ring in self._rings)
@@ -81,7 +82,7 @@ class Monitor:
         if self._expectation:
             departure = self._expectation.departure(bins, classes, familiarity, self._window)
             score, drift = departure.share, chance(departure.share, self._window) <= _ALPHA
-            shifted = self._shifted(bins, departure) if drift else []
+            shifted = self._shifted(bins, departure) if drift and blame else []
         unfamiliar_share, alert_share = (float(flags.sum() / max(rows, 1)) for flags in (unfamiliar, alert))
         return Status(rows, drift, score, unfamiliar_share, alert_share, shifted)
 

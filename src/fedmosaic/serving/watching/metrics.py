@@ -35,5 +35,5 @@ class _Counts(Collector):
 def registry_of(watcher: Watcher) -> CollectorRegistry:
     registry = CollectorRegistry()
     registry.register(_Counts(watcher))
-    registry.register(MonitorCollector(lambda: watcher.status))
+    registry.register(MonitorCollector(watcher.status))
     return registry

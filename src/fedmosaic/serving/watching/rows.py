@@ -25,14 +25,17 @@ from fedmosaic.data.reading.streaming import lacking, mostly_missing, named
 from fedmosaic.data.reading.suricata import family_of
 from fedmosaic.data.reading.times import TIME_NAMES, times_of
 from fedmosaic.data.reading.window import Timed, taken
+from fedmosaic.data.reading.zeek import Zeek
 from fedmosaic.data.schema import Schema
 from fedmosaic.data.table import Table, Texts, name_key
 from fedmosaic.errors import InputError
+from fedmosaic.serving.watching.plain import PlainLines
 
 log = logging.getLogger("fedmosaic")
 
 _SAMPLE_LINES = 100
 _PIECES = 16
+_NO_NUMBERS = str.maketrans("", "", "0123456789.-,;|\t")
 _CELL_ENDS = re.compile(r'[,\t;|"]')
 
 
@@ -54,6 +57,7 @@ class Rows:
             self._extra.union(map(name_key, self._text)), self._extra.union(self._keys, TIME_NAMES)
         )
         self._source: LineSource | None = None
+        self._plain: PlainLines | None = None
         if head:
             self._adopt(self._open([head]))
         self._proven = self.names == proven
@@ -61,6 +65,18 @@ class Rows:
 
     def read(self, first: int, content: bytes) -> Table:
         """`content` is whole lines, from line `first` on."""
+        gathering = Gathering(str(self._path))
+        for timed in self._read_plain(first, content) or self._read_any(first, content):
+            gathering.add(*timed)
+        return gathering.table()
+
+    def _read_plain(self, first: int, content: bytes) -> list[Timed]:
+        if first > 1 and self._source and self._plain and (batch := self._plain.batch(content)):
+            with suppress(InputError):  # Only the grammar knows the line.
+                return [self._typed(self._source, batch)]
+        return []
+
+    def _read_any(self, first: int, content: bytes) -> list[Timed]:
         # A byte that is not UTF-8 must not hide its row from the model.
         lines = io.StringIO(content.decode("utf-8-sig", "replace"), newline="\n").readlines()
         headers = self._headers(lines)
@@ -72,22 +88,23 @@ class Rows:
             elif (first == 1 and not headers) or not self._source:
                 self._recognise(part, header_follows=bool(headers))
             parsed += self._parse(part, first + start)
-        gathering = Gathering(str(self._path))
-        for timed in self._with_columns(parsed):
-            gathering.add(*timed)
-        return gathering.table()
+        return self._with_columns(parsed)
 
     def _headers(self, lines: Sequence[str]) -> list[int]:
         found = [at for at, line in enumerate(lines) if line.startswith("#fields\t")]
         if found or (self._source and not isinstance(self._source, Delimited)):
             return found
-        text = "".join(lines).casefold()
-        if 2 * sum(key.split()[0] in text for key in self._keys) < len(self._keys):
+        # Without its numbers, even a wide log is little to search once for each column.
+        text = "".join(lines).casefold().translate(_NO_NUMBERS)
+        words = sorted((key.split()[0].translate(_NO_NUMBERS) for key in self._keys), key=len)
+        if 2 * sum(word in text for word in words) < len(words):
             return []
+        shortest = sum(map(len, words[: len(words) // 2]))
         return [
             at
-            for at, line in enumerate(lines)
-            if not line.startswith("{")
+            for at, (line, letters) in enumerate(zip(lines, text.split("\n"), strict=False))
+            if len(letters) >= shortest
+            and not line.startswith("{")
             and 2 * len(self._keys.intersection(map(name_key, _CELL_ENDS.split(line)))) > len(self._keys)
         ]
 
@@ -144,6 +161,7 @@ class Rows:
         if missing := [name for name in self.names if name_key(name) not in keys]:
             raise lacking(source, missing)
         self._source, self.head = source, source.stream.start.decode()
+        self._plain = PlainLines(source, self._wanted) if isinstance(source, Delimited | Zeek) else None
 
     def _parse(self, lines: Sequence[str], first: int) -> Iterator[Timed]:
         """A grammar refuses a run of lines whole, so the run is cut up until the bad ones stand alone."""

@@ -71,7 +71,8 @@ class Watcher:
         self.budget = saved.budget = budget
         self._events: list[Event] = []
         self._grouping = Grouping(window, budget, saved.ledger, self._events)
-        self.status: Status | None = None
+        self._monitored = 0
+        """Rows in the window when it was last looked at."""
         self._earlier: Served | None = None
         """The model to return to, until a new one has proved to suit the log."""
         try:
@@ -95,6 +96,9 @@ class Watcher:
             "held_back": ledger.held_back,
             "gaps": state.position.gaps,
         }
+
+    def status(self) -> Status:
+        return self._monitor.status()
 
     def run(self, stop: threading.Event, *, once: bool = False) -> None:
         if not self._path.exists():
@@ -212,10 +216,11 @@ class Watcher:
         self._check_drift()
 
     def _check_drift(self) -> None:
-        if self.status and self._observed < min(_DRIFT_ROWS, self.status.rows // 10):
+        if self._observed < min(_DRIFT_ROWS, self._monitored // 10):
             return
-        self._observed, self.status = 0, self._monitor.status()
-        status, state = self.status, self._state
+        state = self._state
+        status = self._monitor.status(blame=not state.drift)
+        self._observed, self._monitored = 0, status.rows
         # After a restart the window is empty, which is no sign that a drift has ended.
         if status.drift != state.drift and (status.drift or status.rows >= WINDOW_ROWS):
             state.drift = status.drift
