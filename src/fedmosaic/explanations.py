@@ -1,9 +1,11 @@
 """Which columns drove an alert. It works for any method, as it only asks the model about altered rows.
 
 Each column in turn is given values that are typical of ordinary traffic. The columns whose change does
-most to clear the row are its reasons.
+most to clear the row are its reasons. That costs the square of the columns, so where they are many,
+they are first altered in groups, and only those of the best few groups one by one.
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -17,6 +19,7 @@ from fedmosaic.protocol.method import Scores
 _QUANTILES = (0.15, 0.5, 0.85)
 _BLOCK_CELLS = 2**22
 _TINY = 1e-30
+_MANY_COLUMNS, _GROUPS = 128, 6
 
 
 class Explainer:
@@ -48,13 +51,35 @@ class Explainer:
         return reasons
 
     def _effects(self, bins: Bins, by_class: bool) -> NDArray[np.float64]:
-        rows, columns = bins.shape
         typical = self._typical[1:2] if by_class else self._typical
-        altered = np.tile(bins[:, None, None], (1, len(typical), columns + 1, 1))
-        altered[:, :, np.arange(columns), np.arange(columns)] = typical
+        # Where the model is too sure for one column to move it, values that ordinary rows lack come first.
+        rarity = 1e-3 * self._rarity[bins + self._schema.starts]
+        rarity[(bins[:, None] == typical).all(axis=1)] = -np.inf  # A typical value is no reason.
+        columns = np.arange(bins.shape[1])
+        tried = columns[None]
+        if len(columns) > _MANY_COLUMNS:
+            size = math.isqrt(len(columns) // _GROUPS)
+            starts = columns[::size]
+            groups = starts[:, None] == columns - columns % size
+            gains = self._clearing(bins, groups[None], typical, by_class)
+            best = np.argsort(-gains - np.maximum.reduceat(rarity, starts, axis=1), axis=1)[:, :_GROUPS]
+            tried = (starts[best, None] + np.arange(size)).reshape(len(bins), -1).clip(max=columns[-1])
+        gains = self._clearing(bins, tried[..., None] == columns, typical, by_class)
+        effects = np.full(bins.shape, -np.inf)
+        np.put_along_axis(effects, tried, gains, axis=1)
+        effects += rarity
+        return effects
+
+    def _clearing(
+        self, bins: Bins, trials: NDArray[np.bool_], typical: Bins, by_class: bool
+    ) -> NDArray[np.float64]:
+        """How far each trial clears each row. `trials` is (rows or 1, trials, columns): those to alter."""
+        rows, columns = bins.shape
+        trials = np.pad(trials, ((0, 0), (0, 1), (0, 0)))  # The last is the row as it is.
+        altered = np.where(trials[:, None], typical[:, None], bins[:, None, None])
         scores = self._score(altered.reshape(-1, columns))
         if by_class:
-            chances = scores.probabilities.reshape(rows, columns + 1, -1)
+            chances = scores.probabilities.reshape(rows, trials.shape[1], -1)
             own = np.arange(chances.shape[2]) == chances[:, -1:].argmax(axis=2, keepdims=True)
             # With no benign class, a row's own class stands against all others.
             suspect = ~self._schema.is_benign if self._schema.benign else own
@@ -62,8 +87,5 @@ class Explainer:
             clearing = np.log(cleared) - np.log(held)
         else:
             clearing = scores.familiarity.reshape(rows, len(typical), -1).max(axis=1)
-        # Where the model is too sure for one column to move it, values that ordinary rows lack come first.
-        rarity = self._rarity[bins + self._schema.starts]
-        effects: NDArray[np.float64] = clearing[:, :-1] - clearing[:, -1:] + 1e-3 * rarity
-        effects[(bins[:, None] == typical).all(axis=1)] = -np.inf  # A typical value is no reason.
-        return effects
+        gains: NDArray[np.float64] = clearing[:, :-1] - clearing[:, -1:]
+        return gains

@@ -12,6 +12,7 @@ from benchmarks.star import star
 from fedmosaic.data.frames import from_frame
 from fedmosaic.data.generated import flows
 from fedmosaic.errors import InputError
+from fedmosaic.explanations import Explainer
 from fedmosaic.serving.monitor import Monitor
 from fedmosaic.steps.monitoring import check_recent
 from fedmosaic.steps.run import federation_for
@@ -83,6 +84,19 @@ def test_only_an_alert_has_reasons_and_they_name_the_odd_column(model):
     named = ["orig_ip_bytes" in names for names in reasons if names]
     assert len(named) > 30
     assert np.mean(named) > 0.9
+
+
+def test_among_many_columns_the_reasons_are_found_without_trying_each():
+    values = np.random.default_rng(0).normal(size=(1200, 301))
+    values[::4, -1] += 10
+    frame = pd.DataFrame(values).add_prefix("c").assign(label=["scan", "benign", "benign", "benign"] * 300)
+    model = fedmosaic.train([frame], label="label", drift="off", settings={"refine": 0, "rounds": 10}).model
+    scored = []
+    explainer = Explainer(
+        model.data_schema, model.baseline, lambda bins: scored.append(len(bins)) or model._score(bins)
+    )
+    assert [names[0] for names in explainer.why_suspect(judged(model, frame[:40:4])[0], 3)] == ["c300"] * 10
+    assert sum(scored) < 10 * 100
 
 
 def test_a_column_that_nearly_all_rows_share_is_no_reason():
