@@ -72,11 +72,13 @@ def test_reading_stays_one_batch_ahead_of_writing(model, file, monkeypatch):
     out, ahead = io.BytesIO(), []
 
     def watched(*arguments, **keywords):
-        for number, table in enumerate(read_batches(*arguments, **keywords, rows=50)):
+        for number, table in enumerate(read_batches(*arguments, **keywords)):
             ahead.append(50 * number - max(out.getvalue().count(b"\n") - 1, 0))
             yield table
 
     monkeypatch.setattr(batch, "read_batches", watched)
+    cells = len(model.data_schema.columns) + batch._CLASS_CELLS * len(model.classes)
+    monkeypatch.setattr(batch, "_BATCH_CELLS", 50 * cells)
     assert predict_file(model, file, out).rows == 500
     assert max(ahead) == 50
 

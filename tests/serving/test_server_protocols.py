@@ -12,7 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 
+import fedmosaic
+from fedmosaic.data.generated import flows
 from fedmosaic.serving.batch import predict_file
+from fedmosaic.serving.server import v1
 from tests.serving.servers import INFER, PREDICT, columns, outputs, records, saved, serving, tensors, trained
 
 
@@ -110,6 +113,26 @@ def test_the_spelling_of_names_shapes_and_values_does_not_count(client):
     for spelled in nulls, texts, {name.upper(): cells for name, cells in frame.items()}:
         answer = post(client, PREDICT, instances=records(spelled)).json()["predictions"]
         assert [row["confidence"] for row in answer] == expected["confidence"]
+
+
+def test_a_long_list_of_numbers_is_a_category_only_where_the_model_knows_numbers(tmp_path):
+    frame = columns(600)
+    model = fedmosaic.train([flows(600, 0) | {"dst_port": ["any", "22", "443"] * 200}], label="label").model
+    assert next(one.type for one in model.data_schema.columns if one.name == "dst_port") == "category"
+    model.save(tmp_path / "model")
+    with serving(tmp_path) as client:
+        answer = outputs(post(client, inputs=tensors(frame)))
+        refused = post(client, inputs=tensors(frame | {"proto": [6] * 600}))
+    np.testing.assert_allclose(answer["probabilities"], model.predict_proba(frame).ravel(), rtol=1e-5)
+    assert refused.status_code == 400
+    assert "'proto' holds a number" in refused.json()["error"]
+
+
+def test_an_answer_in_parts_is_the_same_answer(client, monkeypatch):
+    request = {"instances": records(columns(7)), "outputs": ["prediction", "probabilities"]}
+    whole = post(client, PREDICT, **request).content
+    monkeypatch.setattr(v1, "_PART_CELLS", 2 * len(trained().classes))
+    assert post(client, PREDICT, **request).content == whole
 
 
 def test_nested_records_match_dotted_columns(tmp_path):

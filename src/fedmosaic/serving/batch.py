@@ -24,6 +24,10 @@ log = logging.getLogger("fedmosaic")
 
 VERDICT_COLUMNS = ("prediction", "confidence", "unfamiliar", "alert")
 
+_BATCH_ROWS, _BATCH_CELLS = 2**16, 2**22
+_CLASS_CELLS = 2
+"""A class's probability, on its way to text, takes the memory of about this many input cells."""
+
 _FLAGS = np.array([b",false,false", b",false,true", b",true,false", b",true,true"], object)
 _THOUSANDTHS = np.array([b",%.3f" % (n / 1000) for n in range(1001)])
 _MILLIONTHS = np.array([b"%03d" % n for n in range(1000)])
@@ -57,7 +61,8 @@ def predict_file(
     columns = model.data_schema.columns
     text = [column.name for column in columns if column.type == "category" or column.stray_text]
     numbers = [column.name for column in columns if column.name not in text]
-    batches = read_batches(path, options or ReadOptions(), numbers=numbers, text=[*text, *copy])
+    rows = min(_BATCH_ROWS, _BATCH_CELLS // (len(columns) + len(copy) + _CLASS_CELLS * len(model.classes)))
+    batches = read_batches(path, options or ReadOptions(), numbers=numbers, text=[*text, *copy], rows=rows)
 
     tally, blank = Tally(), list(copy)
     with _opened(out) as file, progress("Predicting", unit=" rows") as bar:

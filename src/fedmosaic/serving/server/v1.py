@@ -4,14 +4,17 @@ from operator import itemgetter
 from typing import Any
 
 import orjson
+from numpy.typing import NDArray
 
 from fedmosaic.data.reading.cells import flattened
 from fedmosaic.errors import InputError
 from fedmosaic.model import Verdicts
+from fedmosaic.numerics.kernels import blocks
 from fedmosaic.serving.server.rows import OUTPUTS, Cells, Inputs, check_count, check_output, parse_object
 from fedmosaic.serving.server.scoring import Scorer
 
 _USUAL = [name for name in OUTPUTS if name != "probabilities"]
+_PART_CELLS = 2**16
 
 
 class Prediction:
@@ -29,16 +32,23 @@ class Prediction:
         self.rows = scorer.inputs.rows(_columns(scorer.inputs, records), len(records))
 
     def answer(self, verdicts: Verdicts) -> tuple[bytes, dict[str, str]]:
+        outputs = {name: self._scorer.output(name, verdicts) for name in self._outputs}
+        # In parts, since objects take ten times the memory of their JSON.
+        parts = blocks(self.rows.count, _PART_CELLS // len(self._scorer.model.classes))
+        records = b",".join(self._records(outputs, part)[1:-1] for part in parts)
+        answer = b'{"predictions":[%b],"model_version":%b}' % (records, orjson.dumps(self._scorer.version))
+        return answer, {"content-type": "application/json"}
+
+    def _records(self, outputs: dict[str, NDArray[Any]], part: slice) -> bytes:
         columns = []
-        for name in self._outputs:
-            values = self._scorer.output(name, verdicts)
+        for name, whole in outputs.items():
+            values = whole[part]
             if name == "probabilities":
                 columns.append([dict(zip(self._scorer.model.classes, row, strict=True)) for row in values])
             else:  # As float32, a confidence is written with no false digits.
                 columns.append(list(values) if name == "confidence" else values.tolist())
         records = [dict(zip(self._outputs, row, strict=True)) for row in zip(*columns, strict=True)]
-        answer = {"predictions": records, "model_version": self._scorer.version}
-        return orjson.dumps(answer, option=orjson.OPT_SERIALIZE_NUMPY), {"content-type": "application/json"}
+        return orjson.dumps(records, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
 def _columns(inputs: Inputs, records: list[dict[str, Any]]) -> dict[str, Cells]:
