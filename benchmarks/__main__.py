@@ -23,6 +23,9 @@ NAMES = [
     "api",
     "private",
     "pate",
+    "scale",
+    "features",
+    "interfaces",
 ]
 
 

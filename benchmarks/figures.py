@@ -29,6 +29,10 @@ class Figure:
 class Cost:
     seconds: float
     peak_mib: float
+    """Of the largest process."""
+
+    def figure(self, name: str) -> Figure:
+        return Figure(f"{name}, s", self.seconds, detail=f"{self.peak_mib:.0f} MiB")
 
 
 # Linux counts the parent's peak memory in a child's, so a small process starts the command.

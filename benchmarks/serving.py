@@ -50,10 +50,16 @@ class Load:
     p99_ms: float
 
 
-def run(data: Path, rounds: int = 2) -> list[Figure]:
+def run(data: Path) -> list[Figure]:
     frame = unsw(data).sample(frac=1, random_state=0)
     requests, training = frame[:1000], frame[1000:]
     model = fedmosaic.train([training[::2], training[1::2]], label=LABEL, drift="off").model
+    return beside_kserve(model, requests, "serve", rounds=2)
+
+
+def beside_kserve(model: Model, requests: pd.DataFrame, title: str, rounds: int) -> list[Figure]:
+    """With the first of these rows in each request, and with all. JSON has no NaN, so blanks become 0."""
+    requests = requests.fillna(dict.fromkeys(requests.select_dtypes("number"), 0)).fillna("")
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         folder = Path(scratch)
         model.save(folder / "model")
@@ -61,7 +67,7 @@ def run(data: Path, rounds: int = 2) -> list[Figure]:
         urls = [stack.enter_context(_ours(folder / "model"))]
         urls += [stack.enter_context(_kserve(folder / "model", workers)) for workers in sorted({1, cores()})]
         figures = []
-        for rows, what in (1, "1 row"), (1000, "1,000 rows"):
+        for rows, what in (1, "1 row"), (len(requests), f"{len(requests):,} rows"):
             body = _body(model, requests[:rows])
             (folder / "body").write_bytes(body)
             for url in urls:
@@ -73,13 +79,13 @@ def run(data: Path, rounds: int = 2) -> list[Figure]:
             peer = _best([load for one in loads for load in one[1:]])
             figures += [
                 Figure(
-                    f"serve, {what}: requests per second over KServe's",
+                    f"{title}, {what}: requests per second over KServe's",
                     ours.per_second / peer.per_second,
                     at_least=2,
                     detail=f"{ours.per_second:,.0f} against {peer.per_second:,.0f}",
                 ),
                 Figure(
-                    f"serve, {what}: p99 latency over KServe's",
+                    f"{title}, {what}: p99 latency over KServe's",
                     ours.p99_ms / peer.p99_ms,
                     at_most=1,
                     detail=f"{ours.p99_ms:.1f} ms against {peer.p99_ms:.1f} ms, {CONNECTIONS} connections",

@@ -6,8 +6,8 @@ import tempfile
 from pathlib import Path
 
 from benchmarks import datasets
-from benchmarks.figures import FEDMOSAIC, Figure, run_process
-from benchmarks.star import star
+from benchmarks.figures import FEDMOSAIC, Cost, Figure, run_process
+from benchmarks.star import Star, star
 from benchmarks.workloads import padded_flows
 
 
@@ -26,30 +26,27 @@ def _beside_pooled(data: Path, folder: Path) -> Figure:
     """Each side reads CSV, trains and predicts. Ours also tests drift, evaluates and reports."""
     layout = star(datasets.unsw(data), 0)
     sites, test = layout.write(folder)
-    layout.pooled.to_csv(folder / "pooled.csv", index=False)
     train = run_process(
         FEDMOSAIC, "train", *sites, "--label", datasets.LABEL, "--out", folder / "job", repeats=3
     )
     predict = run_process(FEDMOSAIC, "predict", folder / "job", test, "--out", folder / "ours.csv", repeats=3)
-    peer = min(
-        run_process(
-            sys.executable,
-            "-m",
-            "benchmarks.pooled",
-            folder / "pooled.csv",
-            test,
-            folder / "peer.csv",
-            threads,
-            repeats=2,
-        ).seconds
-        for threads in {1, os.cpu_count()}
-    )
+    peer = pooled_cost(layout, test, folder / "peer.csv").seconds
     return Figure(
         "UNSW-NB15, mosaic's time over pooled LightGBM's",
         (train.seconds + predict.seconds) / peer,
         at_most=2,
         detail=f"{train.seconds:.1f} s + {predict.seconds:.1f} s against {peer:.1f} s",
     )
+
+
+def pooled_cost(layout: Star, test: Path, out: Path) -> Cost:
+    """Pooled LightGBM, from CSV to CSV. Only a short run can be quicker on one thread."""
+    layout.pooled.to_csv(pooled := out.with_name("pooled.csv"), index=False)
+    command = sys.executable, "-m", "benchmarks.pooled", pooled, test, out
+    costs = [run_process(*command, os.cpu_count())]
+    if costs[0].seconds < 10:
+        costs += [run_process(*command, threads) for threads in (1, 1, os.cpu_count())]
+    return min(costs, key=lambda cost: cost.seconds)
 
 
 def _large_site(folder: Path) -> list[Figure]:

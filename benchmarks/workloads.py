@@ -1,5 +1,6 @@
 """Inputs that stretch one dimension each: rows, columns, classes or sites."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -70,3 +71,8 @@ WORKLOADS: dict[str, Callable[[Path], Star]] = {
     "100-sites": lambda data: _regrouped(star(_flows(80_000), 0), 100),
     "tenfold": lambda data: star(_flows(820_000), 0),
 }
+
+
+def chosen() -> dict[str, Callable[[Path], Star]]:
+    """Those that the variable WORKLOADS names, or all."""
+    return {name: WORKLOADS[name] for name in os.environ.get("WORKLOADS", "").split() or WORKLOADS}

@@ -10,6 +10,7 @@ from fedmosaic.data.schema import Column, Schema
 from fedmosaic.federation.interface import Failure
 from fedmosaic.federation.local import LocalFederation
 from fedmosaic.methods.mosaic.cells import ClassCells, describe_cells
+from fedmosaic.methods.mosaic.density import Density
 from fedmosaic.methods.mosaic.draws import draw_rows
 from fedmosaic.methods.mosaic.partition import partition
 from fedmosaic.methods.mosaic.tasks import Gradient
@@ -183,6 +184,18 @@ def test_a_site_lost_while_refining_does_not_take_its_attack_with_it(sites, traf
     attack = traffic[traffic["label"] == lost]
     with_site = np.mean(fedmosaic.train(sites, label="label").model.predict(attack) == lost)
     assert np.mean(result.model.predict(attack) == lost) > with_site - 0.1
+
+
+@pytest.mark.parametrize("columns", [1, 4, 11])
+def test_familiarity_is_the_cost_of_the_component_that_suits_a_row_best(columns):
+    random = np.random.default_rng(columns)
+    numbers = [Column(name=f"c{n}", type="number", edges=list(range(62))) for n in range(columns)]
+    schema = Schema(columns=numbers, classes=["x", "y"], benign=["x"])
+    density = Density(costs=random.integers(0, 256, (64 * columns, 20), np.uint8), ordinary=7)
+    bins, shares = random.integers(0, 64, (600, columns), np.uint8), random.random((600, 2), np.float32)
+    costs = density.costs[schema.starts + bins].sum(axis=1)
+    lowest = np.where(shares.argmax(axis=1), costs.min(axis=1), costs[:, :7].min(axis=1))
+    assert np.array_equal(density.log_density(bins, schema, shares), lowest / -8)
 
 
 def test_without_labels_a_baseline_flags_only_the_unfamiliar(traffic):

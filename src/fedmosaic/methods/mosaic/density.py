@@ -30,6 +30,7 @@ _BEYOND = 6.0
 """Nats for each further bin past the known range. Each of those is about ten times as far out as the last."""
 _STEP = 0.125
 """Of a stored cost, in nats."""
+_BLOCK = 256
 
 
 class Density(Record):
@@ -107,17 +108,26 @@ def _costs(seen: NDArray[np.float32], column: Column, shares: NDArray[np.float64
 def _lowest_costs(
     bins: Bins, starts: NDArray[np.intp], costs: NDArray[np.uint8], components: NDArray[np.intp]
 ) -> NDArray[np.float32]:
+    """Four columns at a time over a block of rows, so that those columns' costs stay in the cache."""
     lowest = np.empty(len(bins), np.float32)
-    sums = np.empty(costs.shape[1], np.uint32)
-    for row in range(len(bins)):
-        sums[:] = 0
-        count = components[row]
-        for column in range(bins.shape[1]):
-            cost = costs[starts[column] + bins[row, column]]
-            for component in range(count):
-                sums[component] += cost[component]
-        low = sums[0]
-        for component in range(count):
-            low = min(low, sums[component])
-        lowest[row] = low
+    fours = bins.shape[1] // 4 * 4
+    for first in range(0, len(bins), _BLOCK):
+        sums = np.zeros((min(_BLOCK, len(bins) - first), costs.shape[1]), np.uint32)
+        for at in range(0, fours, 4):
+            for row in range(len(sums)):
+                own, total = bins[first + row], sums[row]
+                a, b = costs[starts[at] + own[at]], costs[starts[at + 1] + own[at + 1]]
+                c, d = costs[starts[at + 2] + own[at + 2]], costs[starts[at + 3] + own[at + 3]]
+                for part in range(components[first + row]):
+                    total[part] += np.uint16(np.uint16(a[part]) + b[part] + c[part] + d[part])
+        for row in range(len(sums)):
+            total, count = sums[row], components[first + row]
+            for at in range(fours, bins.shape[1]):
+                cost = costs[starts[at] + bins[first + row, at]]
+                for part in range(count):
+                    total[part] += cost[part]
+            low = total[0]
+            for part in range(count):
+                low = min(low, total[part])
+            lowest[first + row] = low
     return lowest
