@@ -84,7 +84,7 @@ class Mosaic(Vetted):
         parts = [part for summary in summaries for part in summary.classes]
         draws = draw_rows(parts, schema, seed)
         weights = coordinator.class_weights * _shares_kept(parts, schema)
-        rows = draws.labelled()
+        rows, masses = draws.labelled(), np.array([summary.mass() for summary in summaries])
         forest, gains = boost(
             rows.bins,
             rows.labels,
@@ -92,7 +92,7 @@ class Mosaic(Vetted):
             len(schema.classes),
             schema.sizes,
             schema.is_category,
-            Boosting(rounds=self.rounds),
+            _boosting(self.rounds, masses @ masses / max(masses.sum(), 1)),
             seed,
         )
         forest = refine(forest, rows, weights, coordinator, self.refine)
@@ -107,9 +107,16 @@ class Mosaic(Vetted):
         return read(task, sums, own, suspects)
 
 
+def _boosting(rounds: int, site_rows: float) -> Boosting:
+    """Small sites get small trees, as a leaf is only corrected where a site's rows in it meet the floor."""
+    leaves = int(np.clip(0.65 * site_rows**0.5, 12, Boosting.leaves))
+    return Boosting(rounds=rounds, leaves=leaves, rate=Boosting.rate * (Boosting.leaves / leaves) ** 0.5)
+
+
 def _cost(method: Mosaic, shape: Shape) -> Cost:
     steps = method.refine if shape.classes > 1 else 0
-    gradient = method.rounds * Boosting.leaves * max(shape.classes, 8)
+    leaves = Boosting.leaves if shape.private else _boosting(method.rounds, shape.rows).leaves
+    gradient = method.rounds * leaves * max(shape.classes, 8)
     if shape.private:
         steps, cells = (steps + 1) // 2, 240 * shape.columns * shape.classes
         return Cost(3 + steps, 2 + steps, shape.sum_bytes(cells + steps * gradient // 3), shape.memory_mib)
