@@ -7,9 +7,10 @@ import safetensors.numpy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fedmosaic import records
+from fedmosaic import memory
 from fedmosaic.errors import InputError
 from fedmosaic.files import replacing, write_whole
+from fedmosaic.limits import MAX_RECORD_BYTES
 from fedmosaic.records import Blob, DamagedRecordError, Float32s, Int64s, Record
 
 
@@ -73,11 +74,20 @@ def test_content_is_checked_on_load(change, cause):
         Sample.unpack(rewritten(change))
 
 
-def test_a_record_that_unpacks_past_the_limit_is_refused(monkeypatch):
-    packed = Part(counts=np.zeros(10_000)).pack()
-    monkeypatch.setattr(records, "MAX_RECORD_BYTES", 50_000)
-    with pytest.raises(DamagedRecordError):
+def test_a_record_that_could_not_be_read_again_is_not_written(tmp_path):
+    write_whole(tmp_path / "part", "earlier")
+    with pytest.raises(InputError, match=r"would be over 512 MiB.*fewer columns"):
+        Part(counts=np.zeros(MAX_RECORD_BYTES // 8, np.int64)).save(tmp_path / "part")
+    assert (tmp_path / "part").read_text() == "earlier"
+
+
+def test_a_lack_of_memory_is_not_taken_for_damage(monkeypatch):
+    packed = Part(counts=np.zeros(2**21, np.int64)).pack()
+    assert len(Part.unpack(packed).counts) == 2**21
+    monkeypatch.setattr(memory, "room", lambda: 2**25)
+    with pytest.raises(InputError, match="16 MiB does not fit in memory") as refusal:
         Part.unpack(packed)
+    assert not isinstance(refusal.value, DamagedRecordError)
 
 
 def test_a_failed_write_leaves_the_earlier_file_and_no_draft(tmp_path):

@@ -99,6 +99,16 @@ class Job(ReadOptions):
     def _listed(cls, value: Any) -> Any:
         return [value] if isinstance(value, str | int) else value
 
+    @field_validator("sites", mode="before")
+    @classmethod
+    def _few_enough(cls, value: Any) -> Any:
+        if isinstance(value, list | tuple) and len(value) > MAX_SITES:
+            raise ValueError(
+                f"a job takes at most {MAX_SITES:,}, not {len(value):,}; "
+                "a folder of files counts as one site, and so does an edge aggregator"
+            )
+        return value
+
     @field_validator("drift", mode="before")
     @classmethod
     def _as_yaml_reads_off(cls, value: Any) -> Any:

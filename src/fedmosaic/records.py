@@ -10,7 +10,7 @@ import json
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import IO, Annotated, Any, Self
 
 import numpy as np
 import safetensors
@@ -19,12 +19,17 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, GetCoreSchemaHandler, ValidationError
 from pydantic_core import core_schema
 
+from fedmosaic import memory
 from fedmosaic.errors import InputError, describe_invalid
 from fedmosaic.files import write_whole
 from fedmosaic.limits import MAX_RECORD_BYTES
 
 FORMAT_VERSION = 1
 _DOCUMENT = "record.json"
+_BLOCK_BYTES = 2**20
+_ENTRY_BYTES = 128
+"""At most, for each tensor in the header."""
+_TOO_LARGE = f"over {MAX_RECORD_BYTES >> 20} MiB, the limit for a model, summary or message"
 
 
 class DamagedRecordError(InputError):
@@ -33,6 +38,14 @@ class DamagedRecordError(InputError):
 
 class OtherRecordError(DamagedRecordError):
     """The bytes are a whole record, but of another kind."""
+
+
+class LargeRecordError(DamagedRecordError):
+    """The bytes unpack to more than the limit."""
+
+
+class NoRoomError(InputError):
+    """The record may well be whole, but memory is short. Nothing must be given up as damaged for that."""
 
 
 @dataclass(frozen=True)
@@ -90,17 +103,25 @@ class Record(BaseModel):
         fields = self.model_dump(mode="json", context=tensors)
         document = {"format": FORMAT_VERSION, "kind": type(self).__name__, "fields": fields}
         tensors[_DOCUMENT] = np.frombuffer(json.dumps(document, separators=(",", ":")).encode(), np.uint8)
+        # Else it would be written, and never be read again.
+        if sum(tensor.nbytes + _ENTRY_BYTES for tensor in tensors.values()) > MAX_RECORD_BYTES:
+            raise InputError(
+                f"The job's {type(self).__name__} record would be {_TOO_LARGE}. Use fewer columns or classes."
+            )
         return gzip.compress(safetensors.numpy.save(tensors), compresslevel=int(compress), mtime=0)
 
     @classmethod
     def unpack(cls, packed: bytes) -> Self:
+        return cls._read(io.BytesIO(packed))
+
+    @classmethod
+    def _read(cls, file: IO[bytes]) -> Self:
         try:
-            content = gzip.GzipFile(fileobj=io.BytesIO(packed)).read(MAX_RECORD_BYTES + 1)
-            if len(content) > MAX_RECORD_BYTES:
-                raise ValueError
-            tensors = safetensors.numpy.load(content)
+            tensors = safetensors.numpy.load(_inflated(file))
             document = json.loads(tensors.pop(_DOCUMENT).tobytes())
             version, kind, fields = document["format"], document["kind"], document["fields"]
+        except (LargeRecordError, NoRoomError):
+            raise
         except (
             OSError, EOFError, zlib.error, safetensors.SafetensorError, LookupError, TypeError, ValueError,
             RecursionError,
@@ -122,15 +143,46 @@ class Record(BaseModel):
     def load(cls, path: str | Path) -> Self:
         try:
             with Path(path).open("rb") as file:
-                return cls.unpack(file.read(MAX_RECORD_BYTES))
+                return cls._read(file if file.seekable() else io.BytesIO(file.read(MAX_RECORD_BYTES)))
         except OSError as error:
             raise InputError(f"{path} cannot be read: {error.strerror}. Check the path.") from error
         except OtherRecordError as error:
             raise OtherRecordError(f"{path} cannot be used: {error}. Name the right file.") from error
+        except LargeRecordError as error:
+            raise LargeRecordError(
+                f"{path} cannot be used: {error}. Check that it is the right file, or train a smaller model."
+            ) from error
         except DamagedRecordError as error:
             raise DamagedRecordError(
                 f"{path} cannot be used: {error}. Copy it again, or rerun the job that wrote it."
             ) from error
+
+
+def _inflated(file: IO[bytes]) -> bytes:
+    """Gzip ends with the size of its content. Content that may not be kept is only counted."""
+    packed = file.seek(0, io.SEEK_END)
+    if packed > 1.01 * MAX_RECORD_BYTES:  # gzip adds a little to what it does not compress
+        raise LargeRecordError(f"it is {_TOO_LARGE}")
+    file.seek(max(packed - 4, 0))
+    stated = int.from_bytes(file.read(), "little")
+    file.seek(0)
+    # The content, its tensors and their checked copies are in memory at once.
+    kept = stated <= MAX_RECORD_BYTES and (stated < 16 * _BLOCK_BYTES or 3 * stated < memory.room())
+    content, size = io.BytesIO(), 0
+    with gzip.GzipFile(fileobj=file) as unpacked:
+        while block := unpacked.read(_BLOCK_BYTES):
+            if (size := size + len(block)) > MAX_RECORD_BYTES:
+                raise LargeRecordError(f"it unpacks to {_TOO_LARGE}")
+            if kept and size <= stated:
+                content.write(block)
+    if size != stated:
+        raise ValueError("not one gzip member")
+    if not kept:
+        raise NoRoomError(
+            f"A model, summary or message of {size >> 20} MiB does not fit in memory: it needs "
+            f"{3 * size >> 20} MiB. Free some, or train with fewer columns or classes."
+        )
+    return content.getvalue()
 
 
 def expect_shape(name: str, array: NDArray[Any], *shape: int) -> None:

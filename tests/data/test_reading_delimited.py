@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fedmosaic.data.options import ReadOptions
-from fedmosaic.data.reading import read_table, whole
+from fedmosaic.data.reading import read_table
 from fedmosaic.data.table import BLANKS, parse_number
 from fedmosaic.errors import InputError
 from fedmosaic.limits import MAX_COLUMNS, MAX_LINE_BYTES
@@ -171,6 +171,7 @@ REFUSALS = {
     "not UTF-8": (HEADER + ROWS * LARGE + "1,tcp,2,é\n").encode("latin-1"),
     "neither UTF-8": b"\xd4\xc3\xb2\xa1\x02\0\x04\0" + bytes(16),
     "formatted numbers": HEADER + ROWS + '1,tcp,"12,000",DoS\n',
+    "formatted numbers, such as '.1.2.'": HEADER + ROWS + "(1.2),tcp,3,DoS\n",
     "ambiguous": "a;b\n" + "0,5;1\n" * 20_000 + "0,5;1.200\n",
     "row of totals": HEADER + ROWS + "Total,,1207,\n",
     "units": HEADER + "s,,B,\n" + ROWS * 2,
@@ -198,12 +199,9 @@ def test_a_log_type_that_cannot_apply_gets_a_notice(tmp_path, caplog):
     assert "--log-type does not apply" in caplog.text
 
 
-def test_a_missing_file_and_too_many_rows_are_refused(tmp_path, monkeypatch):
+def test_a_missing_file_is_refused(tmp_path):
     with pytest.raises(InputError, match="does not exist"):
         read_table(tmp_path / "rows.csv")
-    monkeypatch.setattr(whole, "MAX_ROWS", 2)
-    with pytest.raises(InputError, match="more than 2 rows"):
-        read_table(saved(tmp_path / "rows.csv", HEADER + ROWS))
 
 
 def test_threads_read_their_own_files(tmp_path):

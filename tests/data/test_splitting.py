@@ -143,5 +143,5 @@ def test_the_input_is_never_overwritten(source, tmp_path):
 
 
 def test_a_column_of_ids_is_no_label(tmp_path, out):
-    with pytest.raises(InputError, match="over 250 classes"):
+    with pytest.raises(InputError, match="over 250 different values"):
         split_file(labelled(tmp_path, ["benign"] * 300), out, label="n")

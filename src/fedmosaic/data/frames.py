@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from fedmosaic.data.capacity import admit
 from fedmosaic.data.reading.cells import column_of, flattened, narrowed, numbers_if_all, spell, unnested
-from fedmosaic.data.reading.source import Wide, column_names
-from fedmosaic.data.reading.times import times_of
-from fedmosaic.data.table import Table, Texts, name_key
+from fedmosaic.data.reading.source import Wide, check_width, column_names
+from fedmosaic.data.reading.times import TIME_NAMES, times_of
+from fedmosaic.data.table import Table, Texts, Values, name_key
 from fedmosaic.errors import InputError
 
 _FEW_ROWS = 64
@@ -20,17 +21,32 @@ def from_frame(frame: Any, source: str = "the data frame", text: Sequence[str] =
 
     Columns named in `text` stay as spelled. A pandas index is not a column.
     """
+    return _table(*_columns(frame, source), source, text)
+
+
+def site_table(frame: Any, source: str, text: Sequence[str]) -> Table:
+    """The same for a job, which takes only so many rows."""
     named, rows = _columns(frame, source)
+    admit(source, rows, len(named))
+    table = _table(named, rows, source, text)
+    admit(source, rows, len(table.names), table)
+    return table
+
+
+def _table(named: list[tuple[Any, Any]], rows: int, source: str, text: Sequence[str]) -> Table:
     if any(len(cells) != rows for _, cells in named):
         raise InputError(f"The columns of {source} differ in length. Give each a value for every row.")
     names = column_names((str(name) for name, _ in named), source)
     keys = set(map(name_key, text))
-    columns: dict[str, Wide] = {}
+    columns: dict[str, Values] = {}
+    timed: dict[str, Wide] = {}
     for name, (_, cells) in zip(names, named, strict=True):
-        columns.update(_converted(name, cells, keys, source))
-    return Table(
-        source, {name: narrowed(column) for name, column in columns.items()}, rows, times_of(columns)
-    )
+        for part, column in _converted(name, cells, keys, source):
+            columns[part] = narrowed(column)
+            if name_key(part) in TIME_NAMES:
+                timed[part] = column
+    check_width(len(columns), source)
+    return Table(source, columns, rows, times_of(timed))
 
 
 def _library(value: Any) -> str:
@@ -47,6 +63,8 @@ def _columns(frame: Any, source: str) -> tuple[list[tuple[Any, Any]], int]:
     if isinstance(frame, list | tuple) and all(isinstance(record, Mapping) for record in frame):
         return list(flattened(frame, source).items()), len(frame)
     library = _library(frame)
+    if library and len(getattr(frame, "shape", ())) == 2:
+        check_width(frame.shape[1], source)
     if library == "pandas" and frame.ndim == 2:
         if len(frame) <= _FEW_ROWS:
             return list(zip(frame.columns, frame.to_numpy(object).T.tolist(), strict=True)), len(frame)

@@ -16,7 +16,6 @@ from fedmosaic.data.reading import read_batches, read_table
 from fedmosaic.data.table import Table, Texts, name_key
 from fedmosaic.errors import InputError
 from fedmosaic.files import replacing
-from fedmosaic.limits import MAX_CLASSES
 
 TEST = "test"
 """The key of the test file among the results. No site is given this name."""
@@ -72,18 +71,16 @@ def split_file(
 def _read_labels(
     path: Path, label: str, options: ReadOptions
 ) -> tuple[list[str], list[str], NDArray[np.int16]]:
-    table = read_table(path, options, text=[label])
+    table = read_table(path, options, text=[label], work=False)
     return table.names, *classes_of(table, label)
 
 
 def classes_of(table: Table, label: str) -> tuple[list[str], NDArray[np.int16]]:
     """The classes in order of name, and each row's class: -1 if it has none."""
-    path, labels = table.source, table.labels(label)
+    path, labels = table.source, table.classes(label)
     spellings = {name_key(name): name for name in reversed(labels.values) if name}
     if not spellings:
         raise InputError(f"{path} has no row with a label in {label!r}. Check the label column.")
-    if len(spellings) > MAX_CLASSES:
-        raise InputError(f"{path} has over {MAX_CLASSES} classes in {label!r}. Check the label column.")
     codes = {key: code for code, key in enumerate(sorted(spellings, key=_numbers_in_order))}
     recode = np.array([codes.get(name_key(name), -1) for name in labels.values], np.int16)
     return [spellings[key] for key in codes], recode[labels.codes]

@@ -4,11 +4,13 @@ import math
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fedmosaic.errors import InputError
+from fedmosaic.limits import MAX_CLASSES, MAX_COLUMNS
 
 BLANKS = frozenset(
     {"", "-", "(empty)", "null", "na", "n/a", "#n/a", "\\n", "?", "#div/0!", "#num!", "#value!"}
@@ -21,6 +23,7 @@ def _tidy(text: str) -> str:
     return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
+@lru_cache(4 * MAX_COLUMNS)  # asked for each column of each batch
 def name_key(name: str) -> str:
     """What makes two column or class names the same: case and spacing do not count."""
     return _tidy(name).casefold()
@@ -115,6 +118,18 @@ class Table:
     def labels(self, name: str) -> Texts:
         """The column as class names, with '' for a row that has no label."""
         return self._texts(name).mapped(class_name)
+
+    def classes(self, name: str) -> Texts:
+        """As `labels`, but a column of ids is refused before its millions of values are spelled."""
+        texts, keys = self._texts(name), {""}
+        for value in texts.values:
+            keys.add(name_key(class_name(value)))
+            if len(keys) > 1 + MAX_CLASSES:
+                raise InputError(
+                    f"{self.source}: column {name!r} has over {MAX_CLASSES} different values, which is "
+                    "the limit on classes. Name the column of classes with --label."
+                )
+        return texts.mapped(class_name)
 
     def take(self, rows: NDArray[np.intp], source: str) -> "Table":
         """Some of the rows, with no trace of the values that only the others have."""

@@ -36,7 +36,8 @@ class LocalFederation:
         if isinstance(sites, str | PathLike) or hasattr(sites, "columns"):
             sites = [sites]
         if not 0 < len(sites) <= MAX_SITES:
-            raise InputError(f"A job takes 1 to {MAX_SITES} sites, not {len(sites)}. Name a file for each.")
+            remedy = "Join some, as in a folder" if len(sites) else "Name a file for each"
+            raise InputError(f"A job takes 1 to {MAX_SITES} sites, not {len(sites)}. {remedy}.")
         self._data = dict(sites) if isinstance(sites, Mapping) else _named(sites)
         self._sites = {
             name: site(name)(_source(name, data), policy, Path(data) if _is_path(data) else None)
@@ -81,11 +82,11 @@ def _source(name: str, data: Any) -> Source:
             from fedmosaic.data.reading import read_table
 
             return read_table(Path(data), options, text=text)
-        from fedmosaic.data.frames import from_frame
+        from fedmosaic.data.frames import site_table
 
         if options != ReadOptions():
             raise InputError(f"{name} is a data frame: reading options are for files. Filter it instead.")
-        return from_frame(data, source=name, text=text)
+        return site_table(data, name, text)
 
     return read
 

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
+from fedmosaic.data.capacity import TooManyRowsError
 from fedmosaic.data.options import ReadOptions
 from fedmosaic.data.reading import read_table
 from fedmosaic.data.reading.folder import sources_of
@@ -149,6 +150,10 @@ def _open(terms: Terms, order: Order, ledger: Ledger) -> _OpenJob:
         label = [terms.label] if terms.label and policy.shows(terms.label) else []
         table = (_read_privately if terms.epsilon else read_table)(path, reading, text=label)
         declared = all(file.names for file in sources_of(path, reading))
+    except TooManyRowsError as error:
+        raise RefusalError(
+            f"{source} has more rows than it can hold; read fewer with --since and --until"
+        ) from error
     except InputError as error:
         raise RefusalError(
             f"{source} cannot be read, or has no rows in the window; its own log says which"
@@ -190,7 +195,9 @@ def _read_privately(path: Path, reading: ReadOptions, *, text: list[str]) -> Tab
     try:
         return read_table(path, reading, text=text)
     except NoRowsError:
-        whole = read_table(path, reading.model_copy(update={"since": None, "until": None}), text=text)
+        whole = read_table(
+            path, reading.model_copy(update={"since": None, "until": None}), text=text, work=False
+        )
         return part_of(whole, whole.names, 0)
 
 

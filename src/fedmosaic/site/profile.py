@@ -10,8 +10,7 @@ from pydantic import Field, model_validator
 from fedmosaic.data.schema import BINS
 from fedmosaic.data.table import Texts, name_key, parse_number
 from fedmosaic.data.traits import Trait, trait_of
-from fedmosaic.errors import InputError
-from fedmosaic.limits import MAX_CLASSES, MAX_COLUMNS
+from fedmosaic.limits import MAX_COLUMNS
 from fedmosaic.privacy.floor import Support
 from fedmosaic.protocol.rows import SiteView
 from fedmosaic.protocol.tasks import Nothing, Task
@@ -152,15 +151,10 @@ def _labels(site: SiteView) -> Texts:
     """Each row's class, under the commonest of its spellings."""
     if site.label is None:
         return Texts(np.zeros(site.table.rows, np.int32), [""])
-    labels = site.table.labels(site.label)
+    labels = site.table.classes(site.label)
     spellings: dict[str, str] = {}
     for _, name in sorted(zip(-labels.counts(), labels.values, strict=True)):
         spellings.setdefault(name_key(name), name)
-    if len(spellings) > MAX_CLASSES + ("" in spellings):
-        raise InputError(
-            f"{site.table.source}: column {site.label!r} has over {MAX_CLASSES} different values, which is "
-            "the limit on classes. Name the column of classes with --label."
-        )
     return labels.mapped(lambda name: spellings[name_key(name)])
 
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from fedmosaic.data.table import Texts, Values, name_key, parse_number
 
 Cells = dict[str, Sequence[Any]]
 """Each column's values, by name."""
+_LISTS = (list, tuple, np.ndarray)
 
 
 def batch_of(cells: Cells, rows: int, wanted: Wanted, lines: Sequence[int] | None = None) -> Batch:
@@ -30,7 +32,7 @@ def column_of(cells: Sequence[Any], as_text: bool) -> Wide:
         except (ValueError, TypeError, OverflowError):
             pass
     if set(map(type, cells)) != {str}:
-        cells = [cell if type(cell) is str else spell(cell) for cell in cells]
+        cells = [cell if type(cell) is str else "" if cell is None else spell(cell) for cell in cells]
     index = {value: code for code, value in enumerate(dict.fromkeys(cells))}
     texts = trimmed(np.fromiter(map(index.__getitem__, cells), np.int32, len(cells)), list(index))
     return texts if as_text else numbers_if_all(texts)
@@ -63,12 +65,14 @@ def narrowed(column: Wide) -> Values:
 
 def spell(cell: Any) -> str:
     """A value as a CSV file would hold it. A list is joined with commas, as in Zeek's own logs."""
+    if type(cell) is str:
+        return cell
     if cell is None:
         return ""
+    if isinstance(cell, _LISTS):
+        return ",".join(map(spell, cell))
     if isinstance(cell, bool | np.bool_):
         return "true" if cell else "false"
-    if isinstance(cell, list | tuple | np.ndarray):
-        return ",".join(map(spell, cell))
     if isinstance(cell, dict):
         return json.dumps(cell, default=str)
     if isinstance(cell, bytes):
@@ -81,7 +85,17 @@ def flattened(records: Sequence[Mapping[Any, Any]], source: object, prefix: str 
     """Records by column. Nested objects become columns such as `alert.severity`."""
     keys = dict.fromkeys(chain.from_iterable(records))
     check_width(len(keys), source)
-    return unnested(((f"{prefix}{key}", [record.get(key) for record in records]) for key in keys), source)
+    columns: Iterable[Sequence[Any]]
+    if len(keys) > 1 and sum(map(len, records)) == len(keys) * len(records):
+        columns = zip(*map(itemgetter(*keys), records), strict=True)
+    else:
+        # Most of EVE's fields are in few of its records, so go by the cells that are there.
+        sparse: dict[Any, list[Any]] = {key: [None] * len(records) for key in keys}
+        for row, record in enumerate(records):
+            for key, cell in record.items():
+                sparse[key][row] = cell
+        columns = sparse.values()
+    return unnested(zip((f"{prefix}{key}" for key in keys), columns, strict=True), source)
 
 
 def unnested(columns: Iterable[tuple[str, Sequence[Any]]], source: object) -> Cells:

@@ -28,7 +28,7 @@ class Delimited(LineSource):
         self.names = column_names(self.dialect.header, stream)
         # DuckDB skips records, not lines, and would lose a row after a heading that spans two.
         self._heading_spans = any(line.count('"') % 2 for line in head[: self.dialect.skip])
-        self._texts = text_keys(self.names, [list(map(self._with_point, row)) for row in self.dialect.sample])
+        self._texts = text_keys(self.names, list(map(self._with_points, self.dialect.sample)))
 
     def parse(self, lines: Iterable[str], first: int, wanted: Wanted) -> Iterator[Batch]:
         skipped = max(self.dialect.skip + 1 - first, 0)
@@ -47,7 +47,7 @@ class Delimited(LineSource):
                         if any(row[width:]) or any(header[len(row) :]):
                             raise self.ragged(line, len(row), width)
                         row = (row + [""] * width)[:width]
-                    yield line, row if self.dialect.decimal == "." else list(map(self._with_point, row))
+                    yield line, self._with_points(row)
                 line = first + reader.line_num
         except csv.Error as error:
             raise InputError(
@@ -61,6 +61,9 @@ class Delimited(LineSource):
         if row[-1].strip() != header[-1]:
             return False
         return [cell.strip().removeprefix("\ufeff") for cell in row] == header
+
+    def _with_points(self, row: list[str]) -> list[str]:
+        return row if self.dialect.decimal == "." else list(map(self._with_point, row))
 
     def _with_point(self, cell: str) -> str:
         if "," in cell and COMMA_NUMBER.fullmatch(cell.strip()):

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Literal
 
+from fedmosaic.data.reading.source import check_width
 from fedmosaic.data.table import name_key, parse_number
 from fedmosaic.errors import InputError
 
@@ -36,6 +37,7 @@ def dialect_of(head: Sequence[str], columns: Sequence[str], source: object) -> D
     if not rows:
         raise InputError(f"{source} is empty. Export it again.")
     width = _usual_width(rows)
+    check_width(width, source)
     start = next((at for at, (_, row) in enumerate(rows) if not _is_title(row, width)), 0)
     (end, first), below = rows[start], [row for _, row in rows[start + 1 :]]
     if not columns or sorted(map(name_key, columns)) == sorted(map(name_key, first)):
@@ -62,7 +64,7 @@ def dialect_of(head: Sequence[str], columns: Sequence[str], source: object) -> D
 def _rows(lines: Sequence[str], separator: str) -> list[tuple[int, list[str]]]:
     """The first rows that are not empty, each with the line that it ends on."""
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
+    rows = ((reader.line_num, list(map(str.strip, row))) for row in reader)
     return list(islice((row for row in rows if any(row[1])), 100))
 
 

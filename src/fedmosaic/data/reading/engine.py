@@ -18,6 +18,7 @@ from fedmosaic.data.reading.source import Batch
 from fedmosaic.data.table import BLANKS, TRUTHS, Texts
 
 _OPENING = threading.Lock()
+_BATCH_CELLS = 2**20
 
 
 class EngineError(Exception):
@@ -67,7 +68,7 @@ def _database(process: int) -> Any:
     # Each thread holds buffers of its own, so memory would grow with the cores.
     (cores,) = database.execute("SELECT current_setting('threads')").fetchall()[0]
     database.execute(f"SET threads = {min(cores, 4)}; SET enable_external_file_cache = false")
-    database.execute("SET GLOBAL TimeZone = 'UTC'")
+    database.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL read_ahead_depth = 0")
     return database
 
 
@@ -80,7 +81,8 @@ def cursor() -> Iterator[Any]:
     try:
         yield opened
     except (duckdb.Error, RuntimeError, UnicodeError) as error:  # nanoarrow raises RuntimeError mid-stream
-        raise EngineError(str(error)) from error
+        fault = MemoryError if "Out of Memory Error" in str(error) else EngineError
+        raise fault(str(error)) from error
     finally:
         opened.close()
 
@@ -95,7 +97,9 @@ def scan(outputs: Sequence[Output], rows_sql: str) -> Iterator[Batch]:
     ]
     with cursor() as opened:
         result = opened.sql(f"SELECT {', '.join(selected) or 1} FROM {rows_sql}")
-        with nanoarrow.c_array_stream(result.__arrow_c_stream__()) as stream:
+        # `__arrow_c_stream__` makes batches of 131,072 rows, which are 2 GB of a wide file.
+        rows = min(max(_BATCH_CELLS // max(len(outputs), 1), 2048), 2**17)
+        with nanoarrow.c_array_stream(result._submit("stream", rows).arrow_capsule()) as stream:
             for chunk in stream:
                 batch = Batch(len(chunk), {})
                 arrays = iter(chunk.view().children)

@@ -83,11 +83,15 @@ class Gathering:
         self._columns: dict[str, _Numbers | _Texts] = {}
         self._times: _Numbers | None = None
 
+    @property
+    def width(self) -> int:
+        return len(self._columns)
+
     def add(self, batch: Batch, times: NDArray[np.float64] | None) -> None:
         self.mixed.update(map(name_key, batch.strays))
         for name, column in batch.columns.items():
             self._add(name, column)
-        check_width(len(self._columns), self.source)
+        check_width(self.width, self.source)
         if times is not None:
             self._times = self._times or _Numbers(np.float64)
             self._times.add(times, self.rows)

@@ -3,7 +3,8 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, groupby, islice
+from operator import itemgetter
 from typing import Any
 
 from pydantic_core import from_json
@@ -32,8 +33,10 @@ class JsonRecords(LineSource):
 
     def careful_batches(self, wanted: Wanted) -> Iterator[Batch]:
         if self.by_line:
-            return super().careful_batches(wanted)
-        return self._batched(document_records(self.stream), wanted)
+            runs = (self._line_records(lines, first) for first, lines in self.stream.blocks(MAX_LINE_BYTES))
+        else:
+            runs = (map(itemgetter(1), run) for _, run in groupby(_by_read(self.stream), itemgetter(0)))
+        return chain.from_iterable(self._batched(run, wanted) for run in runs)
 
     def _line_records(self, lines: Iterable[str], first: int) -> Iterator[Numbered]:
         for number, line in enumerate(lines, first):
@@ -78,13 +81,18 @@ def line_record(line: str, number: int, stream: Stream) -> dict[str, Any]:
 
 def document_records(stream: Stream) -> Iterator[Numbered]:
     """The objects of an array, or objects one after another, however they are spread over lines."""
+    return map(itemgetter(1), _by_read(stream))
+
+
+def _by_read(stream: Stream) -> Iterator[tuple[int, Numbered]]:
+    """Each of them, after the count of reads that it took to reach it."""
     decode = json.JSONDecoder().raw_decode
-    text, at, line, in_array, more = "", 0, 1, False, True
+    text, at, line, in_array, more, reads = "", 0, 1, False, True, 0
     with stream.text() as file:
         while True:
             if more and len(text) - at < MAX_LINE_BYTES:
                 read = file.read(2 * MAX_LINE_BYTES)
-                text, at, more = text[at:] + read, 0, bool(read)
+                text, at, more, reads = text[at:] + read, 0, bool(read), reads + 1
             if at == len(text):
                 break
             record = None
@@ -99,7 +107,7 @@ def document_records(stream: Stream) -> Iterator[Numbered]:
                     raise _broken(stream, line) from error
                 if not isinstance(record, dict):
                     raise _broken(stream, line)
-                yield line, record
+                yield reads, (line, record)
             line, at = line + text.count("\n", at, end), end
     if in_array:
         raise InputError(f"{stream} is cut short: its JSON array is never closed. Copy it again.")

@@ -10,14 +10,16 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, islice
 
-from fedmosaic.data.reading.cells import Cells, batch_of
+from fedmosaic.data.reading.cells import Cells, batch_of, column_of
 from fedmosaic.data.reading.engine import EngineError, path_literal
 from fedmosaic.data.reading.source import Batch, Source, Wanted
-from fedmosaic.data.table import Texts, name_key, parse_number
+from fedmosaic.data.table import Texts, name_key
 from fedmosaic.errors import InputError
 from fedmosaic.limits import MAX_LINE_BYTES
 
 _BATCH_CELLS = 2**17
+_BATCH_BYTES = 2 * MAX_LINE_BYTES
+"""Of text. A count of rows alone would let lines with payloads fill the memory."""
 
 Row = tuple[int, list[str]]
 """A line's number, and its cells."""
@@ -67,16 +69,25 @@ class LineSource(Source):
 
 
 def batched(rows: Iterator[Row], names: Sequence[str], wanted: Wanted) -> Iterator[Batch]:
-    while run := list(islice(rows, _BATCH_CELLS // len(names))):
+    while run := _short(islice(rows, _BATCH_CELLS // len(names))):
         lines, cells = zip(*run, strict=True)
         columns: Cells = dict(zip(names, zip(*cells, strict=True), strict=True))
         yield batch_of(columns, len(run), wanted, lines)
 
 
+def _short(rows: Iterator[Row]) -> list[Row]:
+    run, size = [], 0
+    for row in rows:
+        run.append(row)
+        if (size := size + len("".join(row[1]))) > _BATCH_BYTES:
+            break
+    return run
+
+
 def text_keys(names: Sequence[str], rows: Sequence[Sequence[str]]) -> frozenset[str]:
     """The columns in which these rows hold text."""
     columns = zip(names, zip(*rows, strict=False), strict=False)
-    return frozenset(name_key(name) for name, cells in columns if None in map(parse_number, set(cells)))
+    return frozenset(name_key(name) for name, cells in columns if isinstance(column_of(cells, False), Texts))
 
 
 def _last(batch: Batch, rows: int) -> Batch:

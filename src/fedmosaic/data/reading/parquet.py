@@ -32,6 +32,14 @@ class Parquet(Source):
         self._leaves = [leaf for at, (name, kind) in columns for leaf in _leaves(name, f"#{at}", kind)]
         self.names = column_names((leaf.name for leaf in self._leaves), stream)
 
+    def stated_rows(self) -> int:
+        try:
+            with cursor() as opened:
+                sql = f"SELECT num_rows FROM parquet_file_metadata({path_literal(self.stream.path)})"
+                return int(opened.execute(sql).fetchone()[0])
+        except EngineError as error:
+            raise self._damaged() from error
+
     def batches(self, wanted: Wanted) -> Iterator[Batch]:
         outputs = [
             Output(name, f"{leaf.sql}::VARCHAR", "text")

@@ -63,6 +63,10 @@ class Source(ABC):
     @abstractmethod
     def batches(self, wanted: Wanted) -> Iterator[Batch]: ...
 
+    def stated_rows(self) -> int:
+        """How many rows the file says that it has, if it does."""
+        return 0
+
     def careful_batches(self, wanted: Wanted) -> Iterator[Batch]:
         """The same rows with no strays, however slowly."""
         return self.batches(wanted)

@@ -6,20 +6,20 @@ from pathlib import Path
 
 import numpy as np
 
+from fedmosaic.data.capacity import admit, release
 from fedmosaic.data.options import ReadOptions
 from fedmosaic.data.reading.delimited import Delimited
 from fedmosaic.data.reading.folder import sources_of
 from fedmosaic.data.reading.gathering import Gathering
-from fedmosaic.data.reading.source import Wanted
+from fedmosaic.data.reading.source import Source, Wanted
 from fedmosaic.data.reading.window import within
 from fedmosaic.data.table import Table, Texts, Values, name_key, parse_number
 from fedmosaic.errors import InputError
-from fedmosaic.limits import MAX_ROWS
 
 DEFAULT_OPTIONS = ReadOptions()
 _FORMATTED = re.compile(
     r"[-+\u2212]?(?:[1-9]\d{0,2}(?:([,. '\u00a0\u202f\u2019])\d{3})(?:\1\d{3})*(?:[.,]\d+)?|\d+[.,]?\d* ?%)"
-    r"|\u2212\d+[.,]?\d*"
+    r"|\u2212\d+[.,]?\d*|\(\d[\d.,]*%?\)"
 )
 _DOTTED_QUAD = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}")
 
@@ -28,26 +28,16 @@ class NoRowsError(InputError):
     """The files are sound, but no row of them was asked for."""
 
 
-def read_table(path: Path, options: ReadOptions = DEFAULT_OPTIONS, *, text: Sequence[str] = ()) -> Table:
-    """Read a file or a folder. Columns named in `text` stay as spelled; others are numbers if they can be."""
+def read_table(
+    path: Path, options: ReadOptions = DEFAULT_OPTIONS, *, text: Sequence[str] = (), work: bool = True
+) -> Table:
+    """Read a file or a folder. Columns named in `text` stay as spelled; others are numbers if they can be.
+
+    With `work`, the rows must also leave enough memory to train on them.
+    """
     sources = sources_of(path, options)
-    asked = keys = frozenset(map(name_key, text))
-    while True:
-        gathering = Gathering(str(path))
-        for source in sources:
-            for batch, times in within(source, Wanted(keys), options):
-                gathering.add(batch, times)
-                if gathering.rows > MAX_ROWS:
-                    raise InputError(
-                        f"{path} has more than {MAX_ROWS:,} rows. Read fewer, with --since and --until."
-                    )
-        if not gathering.mixed:
-            break
-        # Text came after numbers, whose spelling is gone. One more pass settles all such columns.
-        keys = keys.union(gathering.mixed, gathering.text_keys())
-    if not gathering.rows:
-        raise no_rows(path, options, sources[0].family)
-    table = gathering.table()
+    asked = frozenset(map(name_key, text))
+    table = _gathered(path, sources, options, asked, work)
     by_hand = any(isinstance(source, Delimited) for source in sources)
     if by_hand:
         _refuse_totals(table)
@@ -56,7 +46,32 @@ def read_table(path: Path, options: ReadOptions = DEFAULT_OPTIONS, *, text: Sequ
         for name in table.names
     }
     kept = {name: column for name, column in columns.items() if not _is_margin(name, column)}
-    return Table(table.source, kept, table.rows, table.times)
+    table = Table(table.source, kept, table.rows, table.times)
+    admit(path, table.rows, len(kept), table, work=work)
+    return table
+
+
+def _gathered(
+    path: Path, sources: Sequence[Source], options: ReadOptions, text: frozenset[str], work: bool
+) -> Table:
+    if not (options.since or options.until):
+        admit(path, sum(source.stated_rows() for source in sources), len(sources[0].names or ()), work=work)
+    while True:
+        gathering = Gathering(str(path))
+        try:
+            for source in sources:
+                for batch, times in within(source, Wanted(text), options):
+                    gathering.add(batch, times)
+                    admit(path, gathering.rows, gathering.width, gathering, work=work)
+        finally:
+            release(gathering)
+        if not gathering.mixed:
+            break
+        # Text came after numbers, whose spelling is gone. One more pass settles all such columns.
+        text = text.union(gathering.mixed, gathering.text_keys())
+    if not gathering.rows:
+        raise no_rows(path, options, sources[0].family)
+    return gathering.table()
 
 
 def no_rows(path: Path, options: ReadOptions, family: str) -> NoRowsError:
@@ -94,7 +109,7 @@ def _settled(table: Table, name: str, by_hand: bool) -> Values:
     if formatted:
         raise InputError(
             f"{table.source} has formatted numbers, such as {formatted!r} in column {name!r}. "
-            "Save them plain, with no thousands separators or percent signs."
+            "Save them plain, with no thousands separators, percent signs or brackets."
         )
     return table.numbers(name)
 
