@@ -176,6 +176,8 @@ REFUSALS = {
     "row of totals": HEADER + ROWS + "Total,,1207,\n",
     "units": HEADER + "s,,B,\n" + ROWS * 2,
     "longer than": HEADER + ROWS * 50 + f"1,{'x' * 2 * MAX_LINE_BYTES},2,DoS\n",
+    "line 6002, is longer": HEADER + ROWS * LARGE + "\0" * 3 * MAX_LINE_BYTES,
+    "line 6005, is longer": gzip.compress(f"{HEADER}{ROWS * (LARGE + 1)}1,x,2,{'x' * 2**23}\n".encode(), 1),
     "more than 2,000 columns": ",".join(f"c{index}" for index in range(MAX_COLUMNS + 1)) + "\n",
 }
 

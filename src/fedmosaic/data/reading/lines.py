@@ -40,8 +40,12 @@ class LineSource(Source):
     def batches(self, wanted: Wanted) -> Iterator[Batch]:
         done = 0
         plain = self.stream.packing != "zip" and self.stream.encoding.startswith("utf-8")
-        ways = self.bulk(wanted) if plain and not self.stream.small else ()
-        for way in chain(ways, [self.careful_batches(wanted)]):
+        # DuckDB goes to the end of a line before it finds it too long.
+        ways = (
+            self.bulk(wanted) if plain and not (self.stream.small or self.stream.has_endless_line()) else ()
+        )
+        careful = self.careful_batches(wanted)
+        for way in chain(ways, [careful]):
             seen = 0
             with suppress(EngineError):
                 for batch in way:
@@ -49,7 +53,9 @@ class LineSource(Source):
                     if seen > done:
                         yield _last(batch, seen - done)
                         done = seen
-                return
+                # DuckDB drops a last line that is longer than its buffer, and says nothing.
+                if way is careful or not self.stream.ends_in_long_line():
+                    return
 
     def ragged(self, line: int, found: int, expected: int) -> InputError:
         cause = "It may be cut short" if found < expected else "A value may hold the separator"

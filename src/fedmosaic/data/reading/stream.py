@@ -5,6 +5,7 @@ import io
 import json
 import zipfile
 import zlib
+from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime
@@ -16,6 +17,7 @@ from fedmosaic.limits import MAX_LINE_BYTES
 
 HEAD_BYTES = 2**16
 _BLOCK_BYTES = 2**20
+_PROBE_BYTES = 2**26
 _NOTES = ("readme", "license", "licence", "copying", "changelog", "sha256sums", "md5sums")
 _NOT_DATA = frozenset(
     {".md", ".rst", ".pdf", ".html", ".docx", ".png", ".jpg", ".py", ".sh", ".ipynb", ".yaml", ".yml"}
@@ -60,13 +62,32 @@ class Stream:
         return datetime.fromtimestamp(self.path.stat().st_mtime, UTC)
 
     def head(self) -> list[str]:
-        """The first lines: enough to tell the format, and no fewer than 30 if the file has them."""
+        """The first lines: enough to tell the format, and no fewer than 30 unless they are very long."""
         lines: list[str] = []
         for _, block in self.blocks(HEAD_BYTES // 2):
             lines += block
-            if len(lines) >= 30:
+            if len(lines) >= 30 or sum(map(len, lines)) > 2 * MAX_LINE_BYTES:
                 break
         return lines
+
+    def has_endless_line(self) -> bool:
+        """Whether a look here and there meets a line past the limit, such as the zeros after a crash."""
+        if self.packing != "none":
+            return False
+        with self._bytes() as file:
+            for offset in range(_PROBE_BYTES, file.seek(0, io.SEEK_END), _PROBE_BYTES):
+                file.seek(offset)
+                line = file.readline(MAX_LINE_BYTES + 1)
+                if len(line) > MAX_LINE_BYTES and b"\r" not in line:
+                    return True
+        return False
+
+    def ends_in_long_line(self) -> bool:
+        with self._bytes() as file:
+            if self.packing == "none":
+                file.seek(max(file.seek(0, io.SEEK_END) - 2 * MAX_LINE_BYTES, 0))
+            tail = b"".join(deque(iter(lambda: file.read(MAX_LINE_BYTES), b""), 3)).rstrip(b"\r\n")
+        return len(tail) - max(tail.rfind(b"\n"), tail.rfind(b"\r")) - 1 > MAX_LINE_BYTES
 
     def blocks(self, size: int = _BLOCK_BYTES) -> Iterator[tuple[int, list[str]]]:
         """Runs of whole lines, with their endings, each with the number of its first line."""
