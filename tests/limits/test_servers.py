@@ -28,7 +28,7 @@ def test_the_model_server(trained, packed_bomb, tmp_path):
                 {"json": {"instances": [{}] * (MAX_REQUEST_ROWS + 1)}},
             ):
                 assert client.post(PREDICT, **sent).status_code == 413
-            rows = records(columns(2))
+            rows = records(columns(1)) * 2
             assert len(client.post(PREDICT, json={"instances": rows}).json()["predictions"]) == 2
         assert "Traceback" not in server.log
 
@@ -54,7 +54,7 @@ def test_an_aggregator_and_a_small_site(oversized, packed_bomb, tmp_path):
             assert "at most 1,000, not 1,001" in answer.text
         deployment.wait_until_online()
         job = deployment.start_job(tmp_path / "out", "--label", "label")
-        print(job.wait(), job.log, site.log)
+        assert job.wait() == 1
         assert "has more rows than it can hold; read fewer" in job.log
         assert "room for about" in site.log
         assert aggregator.running()

@@ -19,7 +19,8 @@ from fedmosaic.errors import InputError
 DEFAULT_OPTIONS = ReadOptions()
 _FORMATTED = re.compile(
     r"[-+\u2212]?(?:[1-9]\d{0,2}(?:([,. '\u00a0\u202f\u2019])\d{3})(?:\1\d{3})*(?:[.,]\d+)?|\d+[.,]?\d* ?%)"
-    r"|\u2212\d+[.,]?\d*|\(\d[\d.,]*%?\)"
+    r"|[\u2212\uff0d]\d+[.,\uff0e]?\d*|\d+\uff0e\d+"  # typographic and full-width signs
+    r"|\(\d[\d.,]*%?\)|(?!0-)\d[\d.,]*-"  # negatives as accountants write them
 )
 _DOTTED_QUAD = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}")
 
@@ -109,7 +110,7 @@ def _settled(table: Table, name: str, by_hand: bool) -> Values:
     if formatted:
         raise InputError(
             f"{table.source} has formatted numbers, such as {formatted!r} in column {name!r}. "
-            "Save them plain, with no thousands separators, percent signs or brackets."
+            "Save them plain, as in -1234.5, with no thousands separators, percent signs or brackets."
         )
     return table.numbers(name)
 
