@@ -1,7 +1,7 @@
-"""Stated limits. Input past one of them is refused before any work is done on it."""
+"""Stated limits. Reading stops where input passes one of them."""
 
 MAX_ROWS = 50_000_000
-"""Rows that one site loads for a job. Prediction streams, and has no limit."""
+"""Rows that one site loads for a job, if its memory holds them. Prediction streams, and has no limit."""
 
 MAX_COLUMNS = 2_000
 MAX_CLASSES = 250

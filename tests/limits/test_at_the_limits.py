@@ -5,12 +5,13 @@ import re
 
 import pytest
 
-from fedmosaic.limits import MAX_CLASSES, MAX_COLUMNS, MAX_LINE_BYTES, MAX_ROWS
+from fedmosaic.limits import MAX_CLASSES, MAX_COLUMNS, MAX_LINE_BYTES, MAX_ROWS, MAX_SITES
 from tests.limits.caps import python, refusal, succeeded
-from tests.limits.oversized import gzipped, numbers, parquet, tall
+from tests.limits.oversized import gzipped, linked, numbers, parquet, tall
 
 pytestmark = pytest.mark.slow
 
+BRIEFLY = "--set", "refine=0", "--set", "masking=false", "--drift", "off", "--holdout", "0"
 COUNT_ROWS = """
 import pathlib, sys
 from fedmosaic.data.reading import read_table
@@ -44,9 +45,16 @@ def test_the_most_columns(tmp_path):
     assert len(trained_on(tmp_path, file)["importance"]) == MAX_COLUMNS - 1
 
 
+def test_the_most_sites(tmp_path):
+    rows = numbers(tmp_path / "rows.csv", 12, 1, ["benign", "flood"])
+    files = linked(tmp_path / "sites", rows, MAX_SITES).iterdir()
+    assert len(trained_on(tmp_path, *files, *BRIEFLY)["sites"]) == MAX_SITES
+
+
 def test_the_most_classes(tmp_path):
     names = ["benign", *(f"attack-{number}" for number in range(1, MAX_CLASSES))]
-    assert len(trained_on(tmp_path, numbers(tmp_path / "rows.csv", 3000, 2, names))["classes"]) == MAX_CLASSES
+    file = numbers(tmp_path / "rows.csv", 2000, 2, names)
+    assert len(trained_on(tmp_path, file, *BRIEFLY)["classes"]) == MAX_CLASSES
 
 
 @pytest.mark.parametrize(

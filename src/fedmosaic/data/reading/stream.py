@@ -16,6 +16,8 @@ from fedmosaic.errors import InputError
 from fedmosaic.limits import MAX_LINE_BYTES
 
 HEAD_BYTES = 2**16
+SMALL_BYTES = 2**18
+"""Python reads this much sooner than DuckDB has planned its query."""
 _BLOCK_BYTES = 2**20
 _PROBE_BYTES = 2**26
 _NOTES = ("readme", "license", "licence", "copying", "changelog", "sha256sums", "md5sums")
@@ -51,7 +53,10 @@ class Stream:
 
     @property
     def small(self) -> bool:
-        return len(self.start) < HEAD_BYTES
+        if len(self.start) < HEAD_BYTES:
+            return True
+        with self._bytes() as file:
+            return len(file.read(SMALL_BYTES + 1)) <= SMALL_BYTES
 
     @property
     def encoding(self) -> str:
