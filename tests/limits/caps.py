@@ -11,7 +11,7 @@ import sys
 def under(mib=1024, seconds=30):
     """Put it before a command. Threads' stacks and BLAS buffers count, so they are kept small."""
     limits = f"ulimit -c 0; ulimit -s 2048; ulimit -d {mib * 1024}; ulimit -t {seconds}"
-    return ["sh", "-c", f'{limits}; export OPENBLAS_NUM_THREADS=1; exec "$@"', "sh"]
+    return ["sh", "-c", f'{limits}; export OPENBLAS_NUM_THREADS=1 POLARS_MAX_THREADS=1; exec "$@"', "sh"]
 
 
 def python(*arguments, **caps):
