@@ -58,5 +58,5 @@ def test_reading_imports_no_data_frame_library(tmp_path):
         "reading.read_table(pathlib.Path(sys.argv[1]));"
         "print([name for name in ('duckdb', 'pandas', 'polars', 'pyarrow') if name in sys.modules])"
     )
-    path = saved(tmp_path / "rows.csv", numbered(9000))
+    path = saved(tmp_path / "rows.csv", numbered(40_000))
     assert subprocess.check_output([sys.executable, "-c", script, path], text=True).strip() == "['duckdb']"

@@ -173,7 +173,7 @@ REFUSALS = {
     "formatted numbers": HEADER + ROWS + '1,tcp,"12,000",DoS\n',
     "formatted numbers, such as '.1.2.'": HEADER + ROWS + "(1.2),tcp,3,DoS\n",
     "formatted numbers, such as '1.2-'": HEADER + ROWS + "1.2-,tcp,3,DoS\n",
-    "formatted numbers.*'duration'": HEADER + ROWS + "\uff11\uff0e\uff12,tcp,3,DoS\n",
+    "formatted numbers.*'dur'": HEADER + ROWS + "\uff11\uff0e\uff12,tcp,3,DoS\n",
     "ambiguous": "a;b\n" + "0,5;1\n" * 20_000 + "0,5;1.200\n",
     "row of totals": HEADER + ROWS + "Total,,1207,\n",
     "units": HEADER + "s,,B,\n" + ROWS * 2,
