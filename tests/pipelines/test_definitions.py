@@ -2,6 +2,7 @@ import inspect
 import os
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
 import yaml
@@ -9,9 +10,10 @@ from click.testing import CliRunner
 
 from components.define_job import define_job
 from fedmosaic.cluster.pods import CONNECTION_FILE
+from fedmosaic.errors import InputError
 from fedmosaic.job import Job
 from fedmosaic.kubeflow import jobs
-from fedmosaic.kubeflow.kserve import Predictor, inference_service
+from fedmosaic.kubeflow.kserve import Predictor, deploy, inference_service
 from pipelines.compile import ROOT, compiled, definitions, main, manifests
 from pipelines.pate import pate_from_volume, pate_with_aggregator
 from pipelines.retrain import retrain_from_volume, retrain_with_aggregator
@@ -172,3 +174,17 @@ def test_an_inference_service_gets_only_what_leads_to_its_registry(registry, nam
         assert sum(map(str(service).count, ["claimName", "secretRef", "secretName"])) == 1
     else:
         assert service is None
+
+
+def test_without_a_viewers_file_no_inference_service_is_deployed(monkeypatch, tmp_path):
+    cluster = Mock()
+    monkeypatch.setenv("KUBERNETES_SERVICE_HOST", "cluster.invalid")
+    monkeypatch.setattr("fedmosaic.kubeflow.kserve.Cluster.of_this_pod", lambda: cluster)
+    monkeypatch.setattr("fedmosaic.cluster.pods.CONNECTION_FOLDER", str(tmp_path))
+    predictor = Predictor("detector", "image", "", "mine")
+    with pytest.raises(InputError, match=r"verdict stands.* Secret mine as viewer\.json"):
+        deploy(predictor, CONNECTION_FILE)
+    cluster.apply.assert_not_called()
+    (tmp_path / "viewer.json").touch()
+    deploy(predictor, CONNECTION_FILE)
+    cluster.apply.assert_called_once()

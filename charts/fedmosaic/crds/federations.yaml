@@ -138,7 +138,7 @@ spec:
                 type: string
                 description: A Secret of AWS_ settings for that bucket.
               jobNamespaces:
-                description: Namespaces that each get a job's token of their own, in the Secret fedmosaic-aggregator.
+                description: Namespaces that each get a job's and a viewer's token, in the Secret fedmosaic-aggregator.
                 items:
                   maxLength: 63
                   pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$

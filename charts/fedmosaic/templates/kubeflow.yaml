@@ -1,7 +1,7 @@
 {{- range $profile := .Values.kubeflow.profiles }}
 {{- $name := printf "%s-%s" $.Release.Namespace $.Release.Name }}
 ---
-# The operator fills it with a job's token of this namespace's own.
+# The operator fills it with this namespace's own tokens: a job's, and a viewer's for its InferenceServices.
 apiVersion: v1
 kind: Secret
 metadata: {name: fedmosaic-aggregator, namespace: {{ quote $profile }}}

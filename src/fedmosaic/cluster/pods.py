@@ -6,6 +6,8 @@ from typing import Any
 from fedmosaic.cluster.client import Document
 
 CONNECTION_KEY = "admin.json"
+VIEWER_KEY = "viewer.json"
+"""Beside it in the pipelines' Secret: a connection file that can only read."""
 CONNECTION_FOLDER = "/etc/fedmosaic/aggregator"
 CONNECTION_FILE = f"{CONNECTION_FOLDER}/{CONNECTION_KEY}"
 
@@ -22,8 +24,10 @@ class Mount:
 _SCRATCH = Mount("tmp", "/tmp", {"emptyDir": {}})
 
 
-def connection(secret: str) -> Mount:
-    return Mount("connection", CONNECTION_FOLDER, {"secret": {"secretName": secret}})
+def connection(secret: str, key: str = CONNECTION_KEY) -> Mount:
+    """This key alone, as CONNECTION_FILE."""
+    source = {"secretName": secret, "items": [{"key": key, "path": CONNECTION_KEY}]}
+    return Mount("connection", CONNECTION_FOLDER, {"secret": source})
 
 
 def from_secret(variable: str, secret: str, key: str) -> Document:

@@ -29,6 +29,9 @@ _STATE = "/state/aggregator"
 _COMPONENT = "aggregator"
 _SHARED_TOKEN = "namespace."
 
+_Tokens = dict[str, tuple[str, Role]]
+"""For each key of a Secret, its token's name and role."""
+
 
 @dataclass(frozen=True)
 class Running:
@@ -151,26 +154,32 @@ def _authority(owner: Owner, made_from: str) -> str:
 def _hand_out_tokens(owner: Owner, spec: FederationSpec, client: AggregatorClient, own: Connection) -> None:
     issued = {token.name for token in client.tokens()}
 
-    def renewed(token: str, held: Document | None, name: str, role: Role = "job") -> Document | None:
+    def file(held: Document | None, key: str, token: str, role: Role) -> str:
         with suppress(ValidationError):
-            earlier = Connection.model_validate_json(text_in(held, pods.CONNECTION_KEY))
+            earlier = Connection.model_validate_json(text_in(held, key))
             if token in issued and (earlier.url, earlier.ca) == (own.url, own.ca):
-                return None
-        return secret(name, {pods.CONNECTION_KEY: client.issue_token(token, role).model_dump_json()})
+                return text_in(held, key)
+        return client.issue_token(token, role).model_dump_json()
 
-    name = job_secret_name(owner.name)
-    if fresh := renewed("operator.jobs", owner.child("Secret", name), name):
-        owner.keep(_COMPONENT, fresh)
+    def renewed(name: str, held: Document | None, tokens: _Tokens) -> Document | None:
+        files = {key: file(held, key, *token) for key, token in tokens.items()}
+        return None if all(text_in(held, key) == files[key] for key in files) else secret(name, files)
+
     # The model server answers others' requests, so it must not be able to promote, or to ask the sites.
-    name = f"{owner.name}-viewer"
-    if fresh := renewed("operator.viewer", owner.child("Secret", name), name, "viewer"):
-        owner.keep(_COMPONENT, fresh)
-    shared = {_SHARED_TOKEN + _short(one): owner.cluster.within(one) for one in spec.job_namespaces}
-    for token in issued - shared.keys():
+    here: dict[str, _Tokens] = {
+        job_secret_name(owner.name): {pods.CONNECTION_KEY: ("operator.jobs", "job")},
+        f"{owner.name}-viewer": {pods.CONNECTION_KEY: ("operator.viewer", "viewer")},
+    }
+    for name, tokens in here.items():
+        if fresh := renewed(name, owner.child("Secret", name), tokens):
+            owner.keep(_COMPONENT, fresh)
+    shared = {namespace: _tokens_of(namespace) for namespace in spec.job_namespaces}
+    for token in issued - {token for tokens in shared.values() for token, _ in tokens.values()}:
         if token.startswith(_SHARED_TOKEN):
             client.revoke_token(token)
-    for token, there in shared.items():
-        if fresh := renewed(token, _shared_secret(there), SHARED_SECRET):
+    for namespace, tokens in shared.items():
+        there = owner.cluster.within(namespace)
+        if fresh := renewed(SHARED_SECRET, _shared_secret(there), tokens):
             there.apply(fresh)
 
 
@@ -185,6 +194,7 @@ def _shared_secret(there: Cluster) -> Document | None:
         ) from error
 
 
-def _short(namespace: str) -> str:
-    """A token's name has at most 63 characters."""
-    return namespace if len(namespace) <= 50 else digest(namespace)
+def _tokens_of(namespace: str) -> _Tokens:
+    # A token's name has at most 63 characters.
+    name = _SHARED_TOKEN + (namespace if len(namespace) <= 46 else digest(namespace))
+    return {pods.CONNECTION_KEY: (name, "job"), pods.VIEWER_KEY: (f"{name}.viewer", "viewer")}

@@ -103,7 +103,7 @@ class FederationSpec(Part):
     registry_secret: ObjectName | None = None
     """A Secret of AWS_ settings for that bucket."""
     job_namespaces: list[Label] = []
-    """Namespaces that each get a job's token of their own, in the Secret fedmosaic-aggregator."""
+    """Namespaces that each get a job's and a viewer's token, in the Secret fedmosaic-aggregator."""
     resources: Resources = Resources(
         requests=Amounts(cpu="50m", memory="192Mi"), limits=Amounts(memory="1Gi")
     )
