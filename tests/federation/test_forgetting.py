@@ -47,6 +47,25 @@ def test_the_promoted_model_is_rebuilt_without_the_site(tmp_path, train, saved_s
     assert registry.promoted().sites == ["north"]
 
 
+@pytest.mark.parametrize(
+    ("more", "named"), [([], False), (["--epsilon", 100], False), (["--class", "scan"], True)], ids=str
+)
+def test_a_class_of_the_site_alone_stays_named_only_if_the_job_names_it(tmp_path, train, more, named):
+    registry = Registry(tmp_path / "models")
+    train()
+    schema = (tmp_path / "out" / "schema.json").rename(tmp_path / "schema.json")
+    saved = schema.read_bytes()
+    train("--registry", registry.location, "--schema", schema, "--max-false-alarms", 1, *more)
+    assert "scan" in registry.load(1).classes
+
+    told = command("forget", "south", "--registry", registry.location)
+    assert "Classes lost: scan." in told.stdout
+    assert ("scan" in registry.promoted().model_dump_json()) == named
+    assert registry.load(2).classes == ["benign", "botnet", "flood"]
+    assert schema.read_bytes() == saved
+    assert f"{schema} is left as it is" in told.stderr
+
+
 def test_it_fails_plainly_while_the_sites_model_is_still_served(tmp_path, train):
     registry = Registry(tmp_path / "models")
     train("--registry", registry.location, "--min-macro-f1", 0.9)

@@ -4,9 +4,11 @@ import logging
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from fedmosaic.aggregator.client import AggregatorClient
 from fedmosaic.data.schema import Column, Schema
+from fedmosaic.data.table import class_name, name_key
 from fedmosaic.errors import FedmosaicError, InputError
 from fedmosaic.federation.interface import Federation
 from fedmosaic.job import Job
@@ -60,9 +62,12 @@ def forget(site: str, aggregator: str | None = None, registry: str | None = None
 
 def took_part(site: str, version: Version) -> bool:
     """Also if it dropped out later on: what it had sent by then is in the model."""
-    sites = (version.metrics or {}).get("sites")
-    own = sites.get(site) if isinstance(sites, dict) else None
-    return site in version.sites or (isinstance(own, dict) and bool(own.get("bytes_sent")))
+    return site in version.sites or bool(_by_site(version, "bytes_sent").get(site))
+
+
+def _by_site(version: Version, field: str) -> dict[str, Any]:
+    metrics: dict[str, Any] = version.metrics or {}
+    return {site: own.get(field, {}) for site, own in metrics.get("sites", {}).items()}
 
 
 @dataclass
@@ -84,12 +89,17 @@ def _rebuild(
     before = registry.load(promoted.number).data_schema
     with tempfile.TemporaryDirectory() as folder, reporting(job, federation) as ending:
         schema_file = Path(folder, "schema.json")
-        schema_file.write_text(_unbinned(before).model_dump_json(), encoding="utf-8")
+        classes = _classes_of(federation.sites(), promoted) | set(map(class_name, job.classes))
+        schema_file.write_text(_outline(before, classes).model_dump_json(), encoding="utf-8")
         result = run(job.model_copy(update={"schema_file": job.schema_file and str(schema_file)}), federation)
         for name in result.metrics.missing_sites:
             log.warning("%s dropped out of the rebuild: %s.", name, result.metrics.sites[name].lost)
         verdict = _GateWithout(job, federation, result.model, result.metrics, registry, site=site).run()
         ending.trained(result.metrics, verdict)
+    if job.schema_file:
+        log.warning(
+            "%s is left as it is. If a job wrote it, it may hold what %s sent.", job.schema_file, site
+        )
     kept = set(result.model.classes) - result.metrics.classes_left_out.keys()
     return verdict, [name for name in before.classes if name not in kept]
 
@@ -126,7 +136,16 @@ def _enrolled(aggregator: str) -> set[str]:
     return {site.name for site in AggregatorClient(aggregator).sites() if not site.revoked}
 
 
-def _unbinned(schema: Schema) -> Schema:
-    """A saved schema's bins and categories may have come from the site, so only the columns are kept."""
+def _classes_of(sites: list[str], version: Version) -> set[str]:
+    """Those that these sites trained it on, or the sites behind them."""
+    rows = _by_site(version, "training_rows")
+    return {name for site in rows if site in sites or site.partition("/")[0] in sites for name in rows[site]}
+
+
+def _outline(schema: Schema, classes: set[str]) -> Schema:
+    """Only the columns and these classes: a saved schema's bins and names may have come from the site."""
+    wanted = set(map(name_key, classes))
+    kept = [name for name in schema.classes if name_key(name) in wanted]
     columns = [Column(name=column.name, type=column.type, bounds=column.bounds) for column in schema.columns]
-    return Schema(columns=columns, label=schema.label, classes=schema.classes, benign=schema.benign)
+    benign = [name for name in schema.benign if name in kept]
+    return Schema(columns=columns, label=schema.label, classes=kept, benign=benign)
