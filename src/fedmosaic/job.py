@@ -1,11 +1,12 @@
 """The job spec. The CLI's flags, job files and pipeline parameters all fill in this one type."""
 
 from collections.abc import Mapping
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal, Self
 
 import yaml
-from pydantic import ConfigDict, Field, ValidationError, field_validator
+from pydantic import ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from fedmosaic.data.options import ReadOptions
 from fedmosaic.errors import InputError, describe_invalid
@@ -103,6 +104,16 @@ class Job(ReadOptions):
     @classmethod
     def _as_yaml_reads_off(cls, value: Any) -> Any:
         return "off" if value is False else value
+
+    @field_validator("until")
+    @classmethod
+    def _after_since(cls, until: datetime | None, info: ValidationInfo) -> datetime | None:
+        if until and (since := info.data.get("since")):
+            from fedmosaic.data.reading.times import seconds  # The readers are slow to import.
+
+            if seconds(until) <= seconds(since):
+                raise ValueError("it must be later than since")
+        return until
 
     @classmethod
     def of(cls, fields: Mapping[str, Any], source: str = "The job") -> Self:

@@ -66,6 +66,7 @@ def test_a_bad_request_names_its_field_and_makes_no_job(service):
         ({"job": {"epsilon": float("nan")}}, "job.epsilon"),
         ({"job": {"epsilon": 1, "balance": "cap"}}, "job.balance"),
         ({"job": {"quorum": 2}}, "job.quorum"),
+        ({"job": {"since": "2026-03-01T12:00", "until": "2026-03-01T12:30+01:00"}}, "job.until"),
         ({"job": {"drop": ["\ud800"]}}, "job"),
         ({"job": {"lable": "a"}}, "job.lable"),
         ({"name": "no job"}, "job"),
