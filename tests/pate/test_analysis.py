@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from fedmosaic.privacy import data_dependent as papers
-from fedmosaic.privacy.accounting import epsilon_for, gaussian_cost
+from fedmosaic.privacy.accounting import epsilon_for
+from tests.privacy.costs import gaussian_cost
 
 
 @pytest.mark.parametrize(

@@ -13,12 +13,13 @@ from fedmosaic.methods.pate.learners import Learnt
 from fedmosaic.methods.pate.tasks import Vote
 from fedmosaic.methods.pate.teachers import Teachers, shards
 from fedmosaic.privacy import noise
-from fedmosaic.privacy.accounting import gaussian_cost, laplace_cost, rho_for
+from fedmosaic.privacy.accounting import rho_for
 from fedmosaic.protocol.envelopes import UNMASK, Reply, Request
 from fedmosaic.protocol.messages import Scope
 from fedmosaic.protocol.rows import Rows
 from fedmosaic.site.ledger import Ledger
 from fedmosaic.steps.run import run
+from tests.privacy.costs import gaussian_cost, laplace_cost
 from tests.privacy.jobs import site_of
 from tests.site.kept import Kept, keeper
 

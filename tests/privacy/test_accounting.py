@@ -1,18 +1,14 @@
 import math
+from importlib.metadata import entry_points
 
 import numpy as np
 import opendp.prelude as dp
 import pytest
 from scipy.stats import norm
 
-from fedmosaic.privacy.accounting import (
-    SLIP,
-    epsilon_for,
-    gaussian_cost,
-    gaussian_deviation,
-    laplace_cost,
-    rho_for,
-)
+from fedmosaic.privacy.accounting import SLIP, epsilon_for, gaussian_deviation, rho_for
+from fedmosaic.site.tasks import _STEP_TASKS
+from tests.privacy.costs import gaussian_cost
 
 
 def exact_delta(rho, epsilon):
@@ -48,8 +44,14 @@ def test_rho_is_the_most_that_stays_within_epsilon(epsilon, delta):
     assert epsilon_for(rho, delta) <= epsilon < epsilon_for(rho * 1.0001, delta)
 
 
-def test_laplace_costs_half_the_square_of_its_epsilon():
-    assert laplace_cost(2, 20) == pytest.approx(0.1**2 / 2)
+def test_every_task_that_is_told_what_to_spend_is_charged_that():
+    methods = [one.load() for one in entry_points(group="fedmosaic.methods")]
+    tasks = {*_STEP_TASKS, *(task for method in methods for task in method.tasks)}
+    costs = {
+        task.kind: task.model_construct(rho=0.25).cost(None) for task in tasks if "rho" in task.model_fields
+    }
+    assert {"noisy-drift", "pate.vote", "mosaic.noisy-refine", "fedavg.rows"} <= costs.keys()
+    assert costs == dict.fromkeys(costs, 0.25)
 
 
 @pytest.mark.parametrize("epsilon", [math.nan, math.inf, -1, 0])

@@ -5,9 +5,10 @@ import pytest
 
 from fedmosaic.methods.mosaic import Mosaic
 from fedmosaic.privacy import noise
-from fedmosaic.privacy.accounting import gaussian_cost, rho_for
+from fedmosaic.privacy.accounting import rho_for
 from fedmosaic.protocol.messages import Balance, Scope
 from fedmosaic.site.tasks import _STEP_TASKS
+from tests.privacy.costs import gaussian_cost
 from tests.privacy.jobs import NOON, Asked, records, site_of, tasks_of_a_job
 
 ROWS = records(2000)

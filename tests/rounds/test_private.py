@@ -9,9 +9,10 @@ from fedmosaic.methods.rounds.starting import CountRows
 from fedmosaic.methods.rounds.tasks import Score, TrainApart
 from fedmosaic.methods.rounds.weights import Weights
 from fedmosaic.privacy import noise
-from fedmosaic.privacy.accounting import gaussian_cost, rho_for
+from fedmosaic.privacy.accounting import rho_for
 from fedmosaic.site.ledger import Ledger
 from fedmosaic.steps.run import run
+from tests.privacy.costs import gaussian_cost
 from tests.rounds.sites import Tapped, alike, blobs, job_of, star, train
 from tests.site.kept import Kept, keeper
 

@@ -41,16 +41,6 @@ def rho_for(epsilon: float, delta: float) -> float:
     return low
 
 
-def gaussian_cost(sensitivity: float, deviation: float) -> float:
-    """For values that one row moves by at most `sensitivity` in Euclidean length."""
-    return sensitivity**2 / (2 * deviation**2)
-
-
 def gaussian_deviation(sensitivity: float, rho: float) -> float:
     """The noise that `rho` pays for."""
     return sensitivity / math.sqrt(2 * rho)
-
-
-def laplace_cost(sensitivity: float, scale: float) -> float:
-    """For values that one row moves by at most `sensitivity` in all."""
-    return (sensitivity / scale) ** 2 / 2

@@ -107,6 +107,24 @@ class Task(Record, Generic[S, P]):
 AnyTask = Task[Any, Any]
 
 
+class Noisy(Record):
+    """Subclass `Noisy, Task[...]`, in that order, for a task that is told what to spend."""
+
+    rho: Rho
+
+    def cost(self, schema: Schema | None) -> float:
+        return self.rho
+
+
+class MaybeNoisy(Record):
+    """The same, for a task that also serves jobs without epsilon."""
+
+    rho: Rho | None = None
+
+    def cost(self, schema: Schema | None) -> float | None:
+        return self.rho
+
+
 @dataclass(frozen=True)
 class Replies(Generic[S, P]):
     total: S

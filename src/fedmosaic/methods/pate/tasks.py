@@ -13,7 +13,7 @@ from fedmosaic.privacy.accounting import gaussian_deviation
 from fedmosaic.privacy.noise import gaussian, laplace
 from fedmosaic.protocol.method import Summary
 from fedmosaic.protocol.rows import Rows, SiteView
-from fedmosaic.protocol.tasks import Nothing, Rho, Sums, Task
+from fedmosaic.protocol.tasks import Noisy, Nothing, Sums, Task
 from fedmosaic.records import Float32s, Float64s, Uint8s, expect_shape
 
 MOST_QUERIES = 2000
@@ -29,15 +29,10 @@ class Census(Summary):
         return {"Rows": f"A count, with noise, of {np.count_nonzero(self.class_rows)} classes."}
 
 
-class CountRows(Task[Nothing, Census]):
+class CountRows(Noisy, Task[Nothing, Census]):
     """The local fit. It tells how many teachers the rows can feed, and how many will know each class."""
 
     kind = "pate.census"
-
-    rho: Rho
-
-    def cost(self, schema: Schema | None) -> float:
-        return self.rho
 
     def answer(self, site: SiteView) -> tuple[Nothing, Census]:
         deviation = gaussian_deviation(1, self.rho)
@@ -55,7 +50,7 @@ class Votes(Sums):
     """(queries, classes)."""
 
 
-class Vote(Task[Votes, Nothing]):
+class Vote(Noisy, Task[Votes, Nothing]):
     """The aggregator sees every noisy count and not just the winner, so all of them are paid for."""
 
     kind = "pate.vote"
@@ -72,7 +67,6 @@ class Vote(Task[Votes, Nothing]):
     """The coordinator takes no answer from a query whose top count is lower."""
     screening: bool = False
     """Whether it only finds the queries that are worth asking again."""
-    rho: Rho
 
     @model_validator(mode="after")
     def _sound(self) -> Self:
@@ -83,9 +77,6 @@ class Vote(Task[Votes, Nothing]):
         if self.noise == "laplace" and self.survivors > 1:
             raise ValueError("shares of Laplace noise do not add up to Laplace noise")
         return self
-
-    def cost(self, schema: Schema | None) -> float:
-        return self.rho
 
     def fewest_survivors(self) -> int:
         return self.survivors if self.survivors > 1 else 0

@@ -12,7 +12,7 @@ from fedmosaic.privacy.accounting import gaussian_deviation
 from fedmosaic.privacy.noise import gaussian
 from fedmosaic.protocol.method import Summary, class_rows
 from fedmosaic.protocol.rows import SiteView
-from fedmosaic.protocol.tasks import Coordinator, Nothing, Rho, Task
+from fedmosaic.protocol.tasks import Coordinator, MaybeNoisy, Nothing, Task
 from fedmosaic.records import Record, expect_shape
 
 
@@ -21,15 +21,10 @@ class Ready(Summary):
         return {"Before the rounds": "at most the rows of each class. Updates follow in each round."}
 
 
-class CountRows(Task[Nothing, Ready]):
+class CountRows(MaybeNoisy, Task[Nothing, Ready]):
     """The local fit of a cold start."""
 
     kind = "fedavg.rows"
-
-    rho: Rho | None
-
-    def cost(self, schema: Schema | None) -> float | None:
-        return self.rho
 
     def answer(self, site: SiteView) -> tuple[Nothing, Ready]:
         rows = class_rows(site.training, site.schema)

@@ -14,7 +14,7 @@ from fedmosaic.methods.rounds.weights import Config, Weights
 from fedmosaic.privacy.floor import Support
 from fedmosaic.protocol.envelopes import Name
 from fedmosaic.protocol.rows import SiteView
-from fedmosaic.protocol.tasks import Coordinator, Replies, Rho, Sums, Task, TaskError
+from fedmosaic.protocol.tasks import Coordinator, MaybeNoisy, Replies, Sums, Task, TaskError
 from fedmosaic.records import Float64s, Int64s, Record, expect_shape
 
 Learner = Annotated[Builtin | Foreign, Field(discriminator="kind")]
@@ -51,14 +51,10 @@ class Update(Named):
     quantised: Quantised | None = None
 
 
-class _OnWeights(Record):
+class _OnWeights(MaybeNoisy):
     learner: Learner
     weights: Weights
     config: Config
-    rho: Rho | None = None
-
-    def cost(self, schema: Schema | None) -> float | None:
-        return self.rho
 
     def foreign_app(self) -> str | None:
         return self.learner.app if isinstance(self.learner, Foreign) else None

@@ -8,7 +8,7 @@ from fedmosaic.model import Model
 from fedmosaic.privacy.accounting import gaussian_deviation
 from fedmosaic.privacy.noise import gaussian
 from fedmosaic.protocol.rows import SiteView
-from fedmosaic.protocol.tasks import Nothing, Rho, Sums, Task
+from fedmosaic.protocol.tasks import Noisy, Nothing, Sums, Task
 from fedmosaic.records import Float64s, expect_shape
 
 _POWERS = 2.0 ** np.arange(8)
@@ -20,16 +20,12 @@ class Buckets(Sums):
     rows: Float64s
 
 
-class CalibrateNoisily(Task[Buckets, Nothing]):
+class CalibrateNoisily(Noisy, Task[Buckets, Nothing]):
     """Training rows count too: the tail needs them, and noise keeps a model from fitting any one."""
 
     kind = "noisy-calibrate"
 
     model: Model
-    rho: Rho
-
-    def cost(self, schema: Schema | None) -> float:
-        return self.rho
 
     @property
     def deviation(self) -> float:

@@ -5,12 +5,11 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from fedmosaic.data.schema import Schema
 from fedmosaic.errors import FedmosaicError
 from fedmosaic.privacy.accounting import gaussian_deviation
 from fedmosaic.privacy.noise import gaussian
 from fedmosaic.protocol.rows import SiteView
-from fedmosaic.protocol.tasks import Nothing, Rho
+from fedmosaic.protocol.tasks import Noisy, Nothing
 from fedmosaic.site.drift import CompareRows, Finding, Findings
 from fedmosaic.site.monitoring import CheckRecent, Recent
 
@@ -21,15 +20,10 @@ _LEAST_P = 1e-12
 """Further out, the normal tail rounds to 0."""
 
 
-class CompareNoisily(CompareRows):
+class CompareNoisily(Noisy, CompareRows):
     """One test for the site: whether any column's quartiles hold other shares of its latest rows."""
 
     kind = "noisy-drift"
-
-    rho: Rho
-
-    def cost(self, schema: Schema | None) -> float:
-        return self.rho
 
     def answer(self, site: SiteView) -> tuple[Nothing, Findings]:
         columns = len(site.schema.columns)
@@ -64,16 +58,12 @@ def _test(noisy: NDArray[np.float64], rows: NDArray[np.float64], deviation: floa
     )
 
 
-class CheckRecentNoisily(CheckRecent):
+class CheckRecentNoisily(Noisy, CheckRecent):
     """Always of each class's latest quarter: one new row could move a window that ends at the newest."""
 
     kind = "noisy-recent"
 
     seconds: None = None
-    rho: Rho
-
-    def cost(self, schema: Schema | None) -> float:
-        return self.rho
 
     def answer(self, site: SiteView) -> tuple[Nothing, Recent]:
         self.model.check_schema(site.schema)

@@ -7,7 +7,7 @@ from fedmosaic.model import Model
 from fedmosaic.privacy.accounting import gaussian_deviation
 from fedmosaic.privacy.noise import gaussian
 from fedmosaic.protocol.rows import SiteView
-from fedmosaic.protocol.tasks import Nothing, Rho, Sums, Task
+from fedmosaic.protocol.tasks import Noisy, Nothing, Sums, Task
 from fedmosaic.records import Float64s, Int64s, expect_shape
 
 _CLEAR = 3.3
@@ -24,14 +24,10 @@ class NoisyCounts(Sums):
     """1 for each group that the site reports."""
 
 
-class EvaluateNoisily(Task[NoisyCounts, Nothing]):
+class EvaluateNoisily(Noisy, Task[NoisyCounts, Nothing]):
     kind = "noisy-evaluate"
 
     model: Model
-    rho: Rho
-
-    def cost(self, schema: Schema | None) -> float:
-        return self.rho
 
     @property
     def deviation(self) -> float:

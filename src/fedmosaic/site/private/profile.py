@@ -15,7 +15,7 @@ from fedmosaic.limits import MAX_CLASSES, MAX_COLUMNS
 from fedmosaic.privacy.accounting import gaussian_deviation
 from fedmosaic.privacy.noise import above_threshold, gaussian
 from fedmosaic.protocol.rows import SiteView
-from fedmosaic.protocol.tasks import Nothing, Rho, Sums, Task
+from fedmosaic.protocol.tasks import Noisy, Nothing, Rho, Sums, Task
 from fedmosaic.records import Float64s, Record
 from fedmosaic.site.private.view import require_open
 from fedmosaic.site.profile import ColumnProfile, Counted, Header
@@ -46,13 +46,8 @@ class ListColumns(Task[Nothing, Header]):
         return Nothing(), Header(has_label=site.label is not None, columns=columns)
 
 
-class FindClasses(Task[Nothing, Counted]):
+class FindClasses(Noisy, Task[Nothing, Counted]):
     kind = "noisy-classes"
-
-    rho: Rho
-
-    def cost(self, schema: Schema | None) -> float:
-        return self.rho
 
     def answer(self, site: SiteView) -> tuple[Nothing, Counted]:
         if not site.label:

@@ -15,7 +15,7 @@ from fedmosaic.privacy.accounting import gaussian_deviation
 from fedmosaic.privacy.noise import gaussian
 from fedmosaic.protocol.method import Summary
 from fedmosaic.protocol.rows import Rows, SiteView
-from fedmosaic.protocol.tasks import Nothing, Rho, Sums, Task
+from fedmosaic.protocol.tasks import Noisy, Nothing, Rho, Sums, Task
 from fedmosaic.records import Float32s, Int32s, Int64s, Record, expect_indices, expect_shape
 
 MOST_COUNTS = 20_000_000
@@ -162,14 +162,10 @@ class NoisyGradient(Sums):
     """For the forest's used lanes."""
 
 
-class SumClippedGradients(Task[NoisyGradient, Nothing]):
+class SumClippedGradients(Noisy, Task[NoisyGradient, Nothing]):
     kind = "mosaic.noisy-refine"
 
     forest: Forest
-    rho: Rho
-
-    def cost(self, schema: Schema | None) -> float:
-        return self.rho
 
     @property
     def deviation(self) -> float:
