@@ -13,10 +13,11 @@ from pathlib import Path
 import click
 import httpx
 
-from fedmosaic.data.generated import flows
+from fedmosaic.data.generated import GENERATED, flows
 from fedmosaic.errors import FedmosaicError
 from fedmosaic.files import write_whole
-from fedmosaic.report.html import percent, score
+from fedmosaic.percentages import percent
+from fedmosaic.report.html import score
 from fedmosaic.report.output import check_output
 from pipelines.local import run_locally
 from pipelines.train import train
@@ -65,7 +66,7 @@ def main(out: Path) -> None:
     try:
         check_output(out)
         click.echo(
-            "Running the Kubeflow pipeline on generated flow records, which describe no real network.\n"
+            f"Running the Kubeflow pipeline. {GENERATED}\n"
             "The first run also compiles the numerical code, so it takes longer.",
             err=True,
         )

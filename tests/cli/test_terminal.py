@@ -41,9 +41,9 @@ def test_names_from_files_cannot_steer_the_terminal(run, refused, sites, tmp_pat
 
 def test_a_rare_error_does_not_round_away():
     assert list(map(percent, (0, 1e-5, 0.125, 1 - 1e-5, 1))) == [
-        "0.00%",
+        "0%",
         "<0.01%",
         "12.50%",
         ">99.99%",
-        "100.00%",
+        "100%",
     ]

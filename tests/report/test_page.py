@@ -9,7 +9,7 @@ import pytest
 import fedmosaic
 from fedmosaic.data.generated import flows
 from fedmosaic.data.schema import Schema
-from fedmosaic.report.html import percent
+from fedmosaic.percentages import percent
 from fedmosaic.report.page import render
 from fedmosaic.steps.drift import DriftResult, DriftTest
 from fedmosaic.steps.evaluation import ClassQuality, Flagged, Quality, Scorecard, SiteQuality, quality

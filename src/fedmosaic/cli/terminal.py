@@ -4,8 +4,13 @@ import json
 import logging
 import sys
 from collections.abc import Sequence
+from functools import partial
 
 import click
+
+from fedmosaic import percentages
+
+percent = partial(percentages.percent, places=2, missing="-")
 
 
 def printable(text: str) -> str:
@@ -20,13 +25,6 @@ def say(*lines: str, err: bool = False) -> None:
 def say_json(result: object) -> None:
     """As ASCII, which escapes every control character."""
     click.echo(json.dumps(result, indent=2))
-
-
-def percent(share: float | None) -> str:
-    """A few false alarms among many rows must not round away."""
-    if share is None:
-        return "-"
-    return "<0.01%" if 0 < share < 0.0001 else ">99.99%" if 0.9999 < share < 1 else f"{share:.2%}"
 
 
 def table(*rows: Sequence[object], words: int = 1) -> list[str]:

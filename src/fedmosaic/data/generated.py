@@ -18,6 +18,7 @@ from fedmosaic.files import replacing
 
 Flows = dict[str, NDArray[Any]]
 
+GENERATED = "These flow records are generated. They describe no real network."
 BENIGN = "benign"
 SITES = {
     "campus": "port-scan",

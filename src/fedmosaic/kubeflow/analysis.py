@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from fedmosaic.data.generated import write_sites
+from fedmosaic.data.generated import GENERATED, write_sites
 from fedmosaic.errors import InputError
 from fedmosaic.experiments.design import Design
 from fedmosaic.experiments.outcome import Replicate, summarise
@@ -13,7 +13,7 @@ from fedmosaic.experiments.trials import Trials
 from fedmosaic.federation.interface import Federation
 from fedmosaic.files import write_whole
 from fedmosaic.job import Job
-from fedmosaic.kubeflow.jobs import GENERATED, failing_plainly, on_generated_rows
+from fedmosaic.kubeflow.jobs import failing_plainly, on_generated_rows
 from fedmosaic.kubeflow.results import Stored
 from fedmosaic.report.directions import render
 from fedmosaic.steps import directions

@@ -8,12 +8,12 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from fedmosaic.data.generated import GENERATED, write_sites
 from fedmosaic.errors import FedmosaicError, InputError
 from fedmosaic.federation.interface import Federation
 from fedmosaic.job import Job
 from fedmosaic.report.unfinished import new_run_id
 
-GENERATED = "No sites were named, so the flow records are generated. They describe no real network."
 ERROR = "Error: "
 DATA_FOLDER = "/data"
 REGISTRY_SECRET = "fedmosaic-registry"
@@ -34,7 +34,7 @@ def define_job(parameters: Mapping[str, Any], path: str) -> None:
             fields.setdefault("registry", fields["aggregator"])
         job = Job.of(fields | {name: fields.get(name) or None for name in ("quorum", "epsilon")})
         if on_generated_rows(job):
-            print(GENERATED, file=sys.stderr)
+            print(f"No sites were named. {GENERATED}", file=sys.stderr)
             job = job.model_copy(update={"label": job.label or "label"})
         job.save(path)
 
@@ -42,7 +42,6 @@ def define_job(parameters: Mapping[str, Any], path: str) -> None:
 @contextmanager
 def open_job(path: str) -> Iterator[tuple[Job, Federation]]:
     """The job and its sites. Each step generates the demo's rows anew, since no artifact may hold rows."""
-    from fedmosaic.data.generated import write_sites
     from fedmosaic.federation.session import cancelling
     from fedmosaic.serving.endings import reporting
     from fedmosaic.steps.drift import DriftError

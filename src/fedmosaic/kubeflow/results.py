@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
+from fedmosaic.data.generated import GENERATED
 from fedmosaic.files import write_whole
 from fedmosaic.job import Job
-from fedmosaic.kubeflow.jobs import GENERATED, on_generated_rows
+from fedmosaic.kubeflow.jobs import on_generated_rows
 from fedmosaic.records import Record
 from fedmosaic.report.findings import attacks
 from fedmosaic.report.page import render

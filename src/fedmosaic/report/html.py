@@ -8,9 +8,8 @@ from importlib.resources import files
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from fedmosaic.percentages import MISSING, percent
 from fedmosaic.plurals import counted
-
-MISSING = "\N{EN DASH}"
 
 
 @cache
@@ -27,15 +26,6 @@ def templates() -> Environment:
     environment.globals.update(style=Markup(style), style_digest=digest)
     environment.filters.update(percent=percent, score=score, size=size, counted=counted, number="{:,}".format)
     return environment
-
-
-def percent(share: float | None) -> str:
-    """Only none is 0% and only all is 100%: a few false alarms must not round away."""
-    if share is None:
-        return MISSING
-    if share in (0, 1):
-        return f"{share:.0%}"
-    return "<0.1%" if share < 0.001 else ">99.9%" if share > 0.999 else f"{share:.1%}"
 
 
 def score(value: float | None) -> str:

@@ -12,7 +12,8 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from fedmosaic.report.html import MISSING, templates
+from fedmosaic.percentages import MISSING
+from fedmosaic.report.html import templates
 
 _PACKAGE = "fedmosaic.aggregator.console"
 
