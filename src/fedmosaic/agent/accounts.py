@@ -1,10 +1,10 @@
 """Telling the aggregator how the site's budget stands. It is only shown: the site alone enforces it."""
 
 import logging
-import threading
 
+from fedmosaic.agent.link import Link
 from fedmosaic.errors import FedmosaicError
-from fedmosaic.federation.connection import Client, Hello
+from fedmosaic.federation.connection import Client
 from fedmosaic.site.keeper import Keeper
 
 log = logging.getLogger(__name__)
@@ -13,17 +13,15 @@ _PAUSE_SECONDS = 1
 _LAPSE_CHECK_SECONDS = 900
 
 
-def report_account(keeper: Keeper, hello: Hello, client: Client, stopping: threading.Event) -> None:
-    """`hello` is kept up to date too, since the link sends it whenever it connects."""
+def report_account(keeper: Keeper, link: Link, client: Client) -> None:
     witness, account = keeper.witness, keeper.account()
-    while not stopping.is_set():
-        if account and account != hello.account:
-            hello.account = account
+    while not link.stopping.is_set():
+        if account:
             try:
-                client.call("PUT", "/v1/site/status", json=hello.model_dump(mode="json"))
+                link.report(account, client)
             except FedmosaicError as error:
                 log.debug("The account was not taken. %s", error)
-        stopping.wait(_PAUSE_SECONDS)
+        link.stopping.wait(_PAUSE_SECONDS)
         if witness.news.wait(_LAPSE_CHECK_SECONDS):
             witness.news.clear()
             account = witness.account

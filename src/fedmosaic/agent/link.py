@@ -14,6 +14,7 @@ from fedmosaic.errors import FedmosaicError
 from fedmosaic.federation.connection import Client, Hello, RefusedError, pauses
 from fedmosaic.federation.flower.fleet import Delivery, Fleet
 from fedmosaic.federation.interface import Failure, is_refusal
+from fedmosaic.privacy.budget import Account
 
 log = logging.getLogger(__name__)
 
@@ -49,6 +50,8 @@ class Link:
         self.stopping = threading.Event()
         self.metrics.connected.set_function(lambda: self.connected)
         self._hello = hello
+        # Held while one is sent: a hello that arrived after a newer one would undo that.
+        self._greeting = threading.Lock()
         self._answer = answer
         self._lock = threading.Lock()
         self._work: dict[str, _Work] = {}
@@ -84,8 +87,16 @@ class Link:
                 self.connected = False
             self.stopping.wait(next(waits))
 
+    def report(self, account: Account, client: Client) -> None:
+        """Now if it has changed, and again whenever the link connects."""
+        with self._greeting:
+            if account != self._hello.account:
+                self._hello.account = account
+                client.call("PUT", "/v1/site/status", json=self._hello.model_dump(mode="json"))
+
     def _connect(self) -> int:
-        response = self._client.call("PUT", "/v1/site/hello", json=self._hello.model_dump(mode="json"))
+        with self._greeting:
+            response = self._client.call("PUT", "/v1/site/hello", json=self._hello.model_dump(mode="json"))
         try:
             welcome = _Welcome.model_validate_json(response.content)
         except ValidationError as error:

@@ -45,8 +45,9 @@ def run_site(
         if enrolment != earlier:
             keeper.note("enrolment", site=enrolment.site, aggregator=enrolment.url)
         client = enrolment.client(state)
-        reporting = keeper, hello, client, link.stopping
-        threading.Thread(target=report_account, args=reporting, name="account", daemon=True).start()
+        threading.Thread(
+            target=report_account, args=[keeper, link, client], name="account", daemon=True
+        ).start()
         if fetch_models:
             from fedmosaic.agent.mirror import Mirror
 
