@@ -1,6 +1,7 @@
 """Real features for bins. They follow from the schema alone, so every site has the same."""
 
 from dataclasses import dataclass
+from weakref import finalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,12 @@ _INDICATORS = 96
 """Shared among the category columns."""
 _COMMON = 0.002
 """The share of rows from which a category is worth a feature."""
+_BLOCK_CELLS = 2**15
+"""So that a block's indices stay in the cache, however wide the rows are."""
+
+_Tables = tuple[NDArray[np.intp], NDArray[np.float32]]
+_tables: dict[int, _Tables] = {}
+"""For each schema, while it lives. Making them takes far longer than scoring a row."""
 
 
 @dataclass(frozen=True)
@@ -29,14 +36,15 @@ class Features:
 
     @classmethod
     def of(cls, schema: Schema, axes: NDArray[np.float32] | None = None) -> "Features":
-        most = max(4, _INDICATORS // max(1, int(schema.is_category.sum())))
-        tables = [_lookup(column, most) for column in schema.columns]
-        columns = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
+        if id(schema) not in _tables:
+            _tables[id(schema)] = _tabulate(schema)
+            finalize(schema, _tables.pop, id(schema), None)
+        columns, values = _tables[id(schema)]
         if axes is not None and (axes.ndim != 2 or len(axes) != len(columns) or not axes.size):
             raise ValueError(
                 f"axes has shape {axes.shape}, expected a row for each of {len(columns)} features"
             )
-        return cls(columns, np.concatenate(tables).astype(np.float32), axes)
+        return cls(columns, values, axes)
 
     @property
     def dimensions(self) -> int:
@@ -59,8 +67,8 @@ class Features:
     def __call__(self, bins: Bins) -> NDArray[np.float32]:
         x = np.empty((len(bins), self.dimensions), np.float32)
         starts = np.arange(len(self.columns)) * BINS
-        for block in blocks(len(bins), 1024):
-            plain = self.values.take(bins[block, self.columns] + starts)
+        for block in blocks(len(bins), _BLOCK_CELLS // len(starts) + 1):
+            plain = self.values.take(bins[block].take(self.columns, axis=1) + starts)
             x[block] = plain if self.axes is None else plain.astype(np.float64) @ self.axes
         return x
 
@@ -76,6 +84,15 @@ class Features:
             else:
                 bins[:, index] = (2 * plain[:, own] @ values - values.sum(axis=0)).argmax(axis=1)
         return bins
+
+
+def _tabulate(schema: Schema) -> _Tables:
+    most = max(4, _INDICATORS // max(1, int(schema.is_category.sum())))
+    tables = [_lookup(column, most) for column in schema.columns]
+    columns = np.repeat(np.arange(len(tables)), [len(table) for table in tables])
+    values = np.concatenate(tables, dtype=np.float32)
+    columns.flags.writeable = values.flags.writeable = False
+    return columns, values
 
 
 def _lookup(column: Column, most: int) -> NDArray[np.float64]:
