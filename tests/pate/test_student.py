@@ -9,10 +9,13 @@ import fedmosaic
 from benchmarks.pate import on_alerts
 from fedmosaic.cli import main
 from fedmosaic.data.frames import from_frame
-from fedmosaic.data.schema import BLANK, OTHER, Column
+from fedmosaic.data.schema import BLANK, OTHER, Column, Schema
 from fedmosaic.data.words import tokens
 from fedmosaic.errors import InputError
+from fedmosaic.methods.features import Features
+from fedmosaic.methods.pate.learners import Learnt
 from fedmosaic.methods.pate.queries import choose
+from fedmosaic.methods.pate.student import _sway
 from pipelines.local import run_locally
 from pipelines.pate import pate_from_volume
 from tests.pate.alerts import RULES, alert, blobs
@@ -103,11 +106,30 @@ def test_a_new_message_is_known_by_its_words():
     assert column.encode_categories(from_frame({"text": texts})).tolist() == [3, 5, OTHER, BLANK, OTHER]
 
 
+def test_a_networks_sway_is_what_scoring_each_shuffled_column_anew_gives():
+    columns = [Column(name=name, type="number", edges=[1, 2, 3]) for name in "ab"]
+    schema = Schema(
+        columns=[Column(name="c", type="category", categories=list("xyz")), *columns], classes=["p", "q"]
+    )
+    bins, features = np.random.default_rng(0).integers(0, 5, (60, 3), np.uint8), Features.of(schema)
+    labels = (bins[:, 0] + bins[:, 1] > 4).astype(np.int16)
+    learnt = Learnt.fit("8-4", bins, features(bins), labels, schema, 0)
+    before, *shuffled = (
+        learnt.probabilities(rows, features(rows), schema)
+        for rows in (
+            np.where(np.arange(3) == column, np.roll(bins, 1, axis=0), bins) for column in range(-1, 3)
+        )
+    )
+    expected = [np.abs(after - before).mean() for after in shuffled]
+    assert _sway(learnt, bins, features, schema) == pytest.approx(expected, abs=1e-5)
+    assert min(expected[:2]) > expected[2]
+
+
 def test_each_kind_of_row_is_asked_about_once_and_common_kinds_first():
     kinds = np.repeat(np.arange(4), [5, 100, 1, 40])
     x = np.eye(4, dtype=np.float32)[kinds]
-    assert kinds[choose(x, 2, 0.1, 0).rows].tolist() == [1, 3]
-    assert kinds[choose(x, 50, 0.1, 0).rows].tolist() == [1, 3, 0, 2]
+    assert kinds[choose(x, np.asarray, 2, 0.1, 0).rows].tolist() == [1, 3]
+    assert kinds[choose(x, np.asarray, 50, 0.1, 0).rows].tolist() == [1, 3, 0, 2]
 
 
 @pytest.mark.parametrize(

@@ -96,8 +96,8 @@ class Pate(Method):
         voters = count * (np.median(holders[holders > 0]) if self.abstain else rows.any(axis=1).sum())
         affordable = round(rho * (voters / _MARGIN / excess) ** 2)
         most = self.queries or int(np.clip(affordable, 2 * rows.shape[1], MOST_QUERIES))
-        x = Features.of(coordinator.schema)(coordinator.public)
-        chosen = choose(x, most, _IN_REACH * voters / rows.sum(), coordinator.seed)
+        features, share = Features.of(coordinator.schema), _IN_REACH * voters / rows.sum()
+        chosen = choose(coordinator.public, features, most, share, coordinator.seed)
 
         def put(which: NDArray[np.intp], rho: float, screening: bool) -> NDArray[np.intp]:
             task = Vote(

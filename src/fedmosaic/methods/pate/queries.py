@@ -1,10 +1,12 @@
 """Which public rows to ask about. Every question costs the same, so each should speak for many rows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fedmosaic.data.schema import Bins
 from fedmosaic.numerics.kernels import blocks
 from fedmosaic.numerics.network import Matrix
 
@@ -21,17 +23,20 @@ class Queries:
 
 
 def squared_distances(x: Matrix, others: Matrix) -> Matrix:
-    distances: Matrix = np.vecdot(x, x)[:, None] - 2 * x @ others.T + np.vecdot(others, others)
-    return distances.clip(min=0)
+    distances: Matrix = -2 * x @ others.T
+    distances += np.vecdot(x, x)[:, None]
+    distances += np.vecdot(others, others)
+    return np.maximum(distances, 0, out=distances)
 
 
-def choose(x: Matrix, most: int, share: float, seed: int) -> Queries:
+def choose(public: Bins, features: Callable[[Bins], Matrix], most: int, share: float, seed: int) -> Queries:
     """Greedy k-medoids: each next row is the one that brings the others nearest to a chosen row.
 
     A query's reach takes in this share of the public rows.
     """
-    sample = np.random.default_rng(seed).permutation(len(x))[:_SAMPLE]
-    distances = squared_distances(x[sample], x[sample])
+    sample = np.random.default_rng(seed).permutation(len(public))[:_SAMPLE]
+    x = features(public[sample])
+    distances = squared_distances(x, x)
     chosen = [int(distances.sum(axis=1).argmin())]
     left, gains = distances[chosen[0]], np.full(len(sample), np.inf)
     while len(chosen) < most and left.max() > _ROUNDING:

@@ -1,5 +1,7 @@
 """The student, which is the model. It learns from public rows and their noisy labels, and nothing else."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -8,6 +10,7 @@ from fedmosaic.methods.features import Features
 from fedmosaic.methods.mosaic.density import Density, fit_density
 from fedmosaic.methods.pate.learners import Learnt
 from fedmosaic.methods.pate.queries import nearest
+from fedmosaic.numerics.network import Matrix, forward
 from fedmosaic.protocol.method import Detector, Scores
 from fedmosaic.protocol.rows import Rows
 from fedmosaic.records import Float64s, Int32s, Record, expect_shape
@@ -70,9 +73,24 @@ def teach(name: str, public: Bins, answers: Answers, schema: Schema, seed: int) 
 
 
 def _sway(learnt: Learnt, bins: Bins, features: Features, schema: Schema) -> NDArray[np.float64]:
-    before, sway = learnt.probabilities(bins, features(bins), schema), np.empty(bins.shape[1])
-    for column in range(len(sway)):
-        changed = bins.copy()
-        changed[:, column] = np.roll(bins[:, column], 1)
-        sway[column] = np.abs(learnt.probabilities(changed, features(changed), schema) - before).mean()
-    return sway
+    before = learnt.probabilities(bins, features(bins), schema)
+    return np.array(
+        [np.abs(after - before).mean() for after in _shuffled(learnt, bins, features, schema)], float
+    )
+
+
+def _shuffled(learnt: Learnt, bins: Bins, features: Features, schema: Schema) -> Iterator[Matrix]:
+    """The probabilities with each column in turn moved on by a row."""
+    x = features(bins)
+    if learnt.network:
+        # Only the column's own part of the first layer changes. All of it each time would be quadratic.
+        slopes, intercepts, *rest = learnt.network.weights
+        units, moves = x @ slopes + intercepts, np.roll(x, 1, axis=0) - x
+        for column in range(bins.shape[1]):
+            own = features.columns == column
+            yield forward(rest, np.maximum(units + moves[:, own].dot(slopes[own]), 0))[1]
+    else:
+        for column in range(bins.shape[1]):
+            changed = bins.copy()
+            changed[:, column] = np.roll(bins[:, column], 1)
+            yield learnt.probabilities(changed, features(changed), schema)
