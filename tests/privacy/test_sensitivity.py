@@ -7,6 +7,7 @@ from fedmosaic.methods.mosaic import Mosaic
 from fedmosaic.privacy import noise
 from fedmosaic.privacy.accounting import rho_for
 from fedmosaic.protocol.messages import Balance, Scope
+from fedmosaic.protocol.tasks import Task
 from fedmosaic.site.tasks import _STEP_TASKS
 from tests.privacy.costs import gaussian_cost
 from tests.privacy.jobs import NOON, Asked, records, site_of, tasks_of_a_job
@@ -67,7 +68,7 @@ def neighbours():
 
 def test_the_job_stays_within_its_epsilon_and_tries_every_task_that_has_a_cost(asked):
     assert sum(one.cost for one in asked) == pytest.approx(rho_for(3, 1e-5))
-    costed = {task for task in (*_STEP_TASKS, *Mosaic.tasks) if "cost" in vars(task)}
+    costed = {task for task in (*_STEP_TASKS, *Mosaic.tasks) if task.cost is not Task.cost}
     assert {type(one.task) for one in asked} == costed
 
 

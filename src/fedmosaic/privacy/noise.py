@@ -7,6 +7,8 @@ several sites add up to one Gaussian (Kairouz, Liu and Steinke 2021).
 
 import platform
 import sys
+from collections.abc import Iterator
+from itertools import repeat
 from statistics import NormalDist
 from typing import Literal
 
@@ -48,21 +50,21 @@ def _noised(counts: NDArray[np.integer], shape: Shape, scale: float) -> NDArray[
     if not 0 < scale <= _WIDEST[shape]:
         raise ValueError(f"the scale of the noise must be above 0 and at most {_WIDEST[shape]:g}")
     steps = counts.astype(np.int64, casting="safe") * _STEPS
-    noise = np.array(_sample(shape, scale * _STEPS, counts.size), np.int64)
+    noise = np.fromiter(_sample(shape, scale * _STEPS, counts.size), np.int64, counts.size)
     return (steps + noise.reshape(counts.shape)) / _STEPS
 
 
-def _from_google(shape: Shape, scale: float, size: int) -> list[int]:
+def _from_google(shape: Shape, scale: float, size: int) -> Iterator[int]:
     from pydp.algorithms.numerical_mechanisms import GaussianMechanism, LaplaceMechanism
 
     if shape == "gaussian":
         mechanism = GaussianMechanism.create_from_standard_deviation(scale)
     else:
         mechanism = LaplaceMechanism(epsilon=1.0, sensitivity=scale)
-    return list(map(mechanism.add_noise, [0] * size))
+    return map(mechanism.add_noise, repeat(0, size))
 
 
-def _from_opendp(shape: Shape, scale: float, size: int) -> list[int]:
+def _from_opendp(shape: Shape, scale: float, size: int) -> Iterator[int]:
     import opendp.prelude as dp
 
     dp.enable_features("contrib")
@@ -71,7 +73,7 @@ def _from_opendp(shape: Shape, scale: float, size: int) -> list[int]:
         mechanism = dp.m.make_gaussian(domain, dp.l2_distance(T="i64"), scale)
     else:
         mechanism = dp.m.make_laplace(domain, dp.l1_distance(T="i64"), scale)
-    return list(mechanism([0] * size))
+    yield from mechanism([0] * size)
 
 
 # As pyproject.toml installs them.

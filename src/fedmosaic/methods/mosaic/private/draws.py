@@ -64,9 +64,12 @@ def _expected(layout: Layout, earlier: Rows | None, schema: Schema) -> NDArray[n
     even = _normalised(np.ones((cells, width)), schema)
     if not earlier:
         return even
-    places = layout.place(earlier)[:, None] * np.intp(width) + schema.starts + earlier.bins
-    counts = np.bincount(places.ravel(), np.repeat(earlier.mass, len(schema.columns)), cells * width)
-    return _normalised(counts.reshape(cells, width) + 1e-6, schema) + 1e-3 * even
+    cell, mass = layout.place(earlier), earlier.mass.astype(np.float64)
+    counts = [
+        np.bincount(cell * size + bins, mass, cells * size).reshape(cells, size)
+        for bins, size in zip(np.ascontiguousarray(earlier.bins.T), schema.sizes, strict=True)
+    ]
+    return _normalised(np.hstack(counts) + 1e-6, schema) + 1e-3 * even
 
 
 def _denoised(
@@ -94,7 +97,10 @@ def _denoised(
 
 def _draw(shares: NDArray[np.float64], count: int, schema: Schema, random: np.random.Generator) -> Bins:
     """Systematic draws for each column, paired at random. Column c's shares add up from c to c + 1."""
-    columns = np.arange(len(schema.columns))
-    places = (np.arange(count)[:, None] + random.random(len(columns))) / count + columns
-    bins = (np.searchsorted(np.cumsum(shares), places) - schema.starts).clip(0, schema.sizes - 1)
-    return random.permuted(bins.astype(np.uint8), axis=0)
+    column = np.repeat(np.arange(len(schema.columns)), schema.sizes)
+    # How many of a column's evenly spaced points lie in each bin or before it.
+    passed = np.ceil((np.cumsum(shares) - column) * count - random.random(len(schema.columns))[column])
+    passed[schema.starts + schema.sizes - 1] = count
+    times = np.diff(passed.clip(0, count).astype(np.intp) + column * count, prepend=0)
+    bins = np.repeat((np.arange(len(column)) - schema.starts[column]).astype(np.uint8), times)
+    return np.ascontiguousarray(random.permuted(bins.reshape(len(schema.columns), count), axis=1).T)

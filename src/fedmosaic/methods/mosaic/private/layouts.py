@@ -14,6 +14,8 @@ from fedmosaic.protocol.rows import Rows
 _CELL_DEVIATIONS = 10
 """A cell needs this many times as many rows as there is noise in a count."""
 _MOST_CELLS = 500
+_TREE_COLUMNS = 100
+"""It has no more splits than this. Without classes, its time grows with the square of its columns."""
 _SCOUTING = Boosting(rounds=10, rate=0.3, leaves=32, l2=3, sample=6000)
 _RARE = 300
 """Classes weigh almost alike in choosing cells, down to this many rows."""
@@ -44,17 +46,18 @@ def finer_cells(
     rows = np.bincount(groups, draws.mass, len(holders))
     settings = {"max_leaf_nodes": leaves, "min_samples_leaf": 30, "random_state": seed}
     if np.count_nonzero(rows[:-1]) > 1:
-        weights = labelled.mass / np.maximum(rows[labelled.labels], _RARE) ** 0.9
-        tree = DecisionTreeClassifier(criterion="entropy", **settings).fit(
-            labelled.bins, labelled.labels, weights
-        )
         classes, sizes = len(schema.classes), schema.sizes
         gains = boost(
             labelled.bins, labelled.labels, labelled.mass, classes, sizes, schema.is_category, _SCOUTING, seed
         )[1]
+        columns = _weightiest(gains, seed)
+        weights = labelled.mass / np.maximum(rows[labelled.labels], _RARE) ** 0.9
+        tree = DecisionTreeClassifier(criterion="entropy", **settings)
+        tree.fit(labelled.bins[:, columns], labelled.labels, weights)
     else:
-        ranks = schema.ranks[np.arange(len(schema.columns)), draws.bins]
-        tree, gains = DecisionTreeRegressor(**settings).fit(draws.bins, ranks), np.ones(len(schema.columns))
+        columns = _weightiest(gains := np.ones(len(schema.columns)), seed)
+        bins = draws.bins[:, columns]
+        tree = DecisionTreeRegressor(**settings).fit(bins, schema.ranks[columns, bins])
     worth = (gains / (gains.sum() or 1) + 0.003) ** 0.7
     rhos = 0.95 * rho * worth / worth.sum()
 
@@ -62,19 +65,25 @@ def finer_cells(
     most = max(min(_MOST_CELLS, MOST_COUNTS // int(schema.sizes.sum()) - len(holders)), 1)
     fewest = np.maximum(_CELL_DEVIATIONS * noise, rows.sum() / most)
     mass = np.zeros((len(holders), tree.tree_.node_count))
-    np.add.at(mass, (groups, tree.apply(draws.bins)), draws.mass)
-    splits, nodes = _as_splits(tree.tree_)
+    np.add.at(mass, (groups, tree.apply(draws.bins[:, columns])), draws.mass)
+    splits, nodes = _as_splits(tree.tree_, columns)
     owners = _owners(tree.tree_, mass, fewest)[:, nodes] + np.arange(len(holders))[:, None] * mass.shape[1]
     cells = np.unique(owners, return_inverse=True)[1].reshape(owners.shape)
     return Layout(splits=splits, cells=cells, rows_rho=0.05 * rho, column_rhos=rhos.tolist())
 
 
-def _as_splits(tree: Any) -> tuple[NDArray[np.int32], list[int]]:
+def _weightiest(gains: NDArray[np.float64], seed: int) -> NDArray[np.intp]:
+    """The columns that the tree may split on, in their order. Ties are broken at random."""
+    ties = np.random.default_rng(seed).random(len(gains))
+    return np.sort(np.lexsort((ties, -gains))[:_TREE_COLUMNS])
+
+
+def _as_splits(tree: Any, columns: NDArray[np.intp]) -> tuple[NDArray[np.int32], list[int]]:
     """A scikit-learn tree as `Forest` has them, and each leaf's node. A parent comes before its children."""
     splits, nodes = [], [0]
     for node in np.flatnonzero(tree.children_left > 0):
         leaf = nodes.index(int(node))
-        splits.append([leaf, tree.feature[node], int(tree.threshold[node]) + 1, BINS - 1])
+        splits.append([leaf, columns[tree.feature[node]], int(tree.threshold[node]) + 1, BINS - 1])
         nodes[leaf] = tree.children_left[node]
         nodes.append(tree.children_right[node])
     return np.array(splits, np.int32).reshape(-1, 4), nodes
