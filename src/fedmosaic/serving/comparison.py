@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from fedmosaic.data.schema import Schema
 from fedmosaic.data.table import name_key
+from fedmosaic.plurals import listed
 from fedmosaic.records import Record
 from fedmosaic.steps.evaluation import Scorecard
 
@@ -45,10 +46,6 @@ def difference(new: Schema, promoted: Schema) -> str | None:
 def absent(names: Iterable[str], among: Iterable[str]) -> list[str]:
     keys = set(map(name_key, among))
     return [name for name in names if name_key(name) not in keys]
-
-
-def listed(names: list[str]) -> str:
-    return ", ".join(names[:6]) + (f" and {len(names) - 6} more" if len(names) > 6 else "")
 
 
 def compare(

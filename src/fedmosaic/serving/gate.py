@@ -12,8 +12,9 @@ from typing import Literal
 from fedmosaic.federation.interface import Federation
 from fedmosaic.job import Job
 from fedmosaic.model import Model
+from fedmosaic.plurals import listed
 from fedmosaic.records import DamagedRecordError, Record
-from fedmosaic.serving.comparison import Figure, absent, compare, difference, listed
+from fedmosaic.serving.comparison import Figure, absent, compare, difference
 from fedmosaic.serving.registry import OvertakenError, PrivacyTerms, Registry, Version
 from fedmosaic.serving.registry.entries import checksum
 from fedmosaic.site.policy import Policy

@@ -7,6 +7,7 @@ from datetime import UTC
 
 from pydantic import ValidationError
 
+from fedmosaic import plurals
 from fedmosaic.aggregator.advisor.needs import Needs, Obstacle
 from fedmosaic.aggregator.client import SiteStatus
 from fedmosaic.data.options import ReadOptions
@@ -22,8 +23,7 @@ _USUAL_DELTA = 1e-5
 
 
 def listed(names: Iterable[str]) -> str:
-    every = sorted(names)
-    return ", ".join(every[:6]) + (f" and {len(every) - 6:,} more" if every[6:] else "")
+    return plurals.listed(sorted(names))
 
 
 class Setting:
