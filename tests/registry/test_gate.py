@@ -98,7 +98,7 @@ def test_a_larger_holdout_is_compared_on_rows_that_neither_trained_on(train, fir
 @pytest.mark.usefixtures("promoted")
 def test_a_new_class_is_left_out_of_the_comparison(train, first):
     extra = flows(200, 5, ["botnet"])
-    verdict = train(site(), extra)
+    verdict = train(site(), extra, max_false_alarms=0.1)
     assert verdict.outcome == "promoted"
     assert verdict.figures[0].rows == first.metrics.evaluation.overall.rows
     assert "adds botnet" in " ".join(verdict.reasons)
