@@ -9,7 +9,7 @@ from fedmosaic.limits import MAX_ROWS
 
 CELL_BYTES = 4
 """In a table: a float32, or the index of a text."""
-WORK_CELL_BYTES, WORK_ROW_BYTES = 4, 80
+WORK_CELL_BYTES, WORK_ROW_BYTES = 3, 50
 """What training adds: copies of each cell's bin, and each row's hash, class and place in several orders."""
 _SPARE_BYTES = 128 * 2**20
 """For code that is yet to be loaded, and the fit itself."""
@@ -23,11 +23,20 @@ class TooManyRowsError(InputError):
     """The rows are sound, but a job cannot take so many here."""
 
 
-def admit(source: object, rows: int, columns: int, holder: object = None, *, work: bool = True) -> None:
+def admit(
+    source: object,
+    rows: int,
+    columns: int,
+    holder: object = None,
+    *,
+    work: bool = True,
+    reading: bool = False,
+) -> None:
     """Refuse rows that a job cannot take. `holder` has them, if they are in memory already.
 
     Room for the work on them is kept while it lives: the sites of one process are all read before any is
-    worked on, so free memory alone would admit too many.
+    worked on, so free memory alone would admit too many. While it is still `reading`, half of that room
+    will do, as the reader's own buffers are yet to be freed.
     """
     remedy = "Use fewer rows, as with --since and --until"
     if rows > MAX_ROWS:
@@ -35,7 +44,7 @@ def admit(source: object, rows: int, columns: int, holder: object = None, *, wor
     table, added = rows * columns * CELL_BYTES, work * rows * (columns * WORK_CELL_BYTES + WORK_ROW_BYTES)
     with _lock:
         others = sum(size for other, size in _promised.items() if other is not holder)
-    needed = others + added + (0 if holder else table)
+    needed = others + added // (1 + reading) + (0 if holder else table)
     if needed > _TRIFLE_BYTES and needed + _SPARE_BYTES > (room := memory.room()):
         free = max(room + (table if holder else 0) - others - _SPARE_BYTES, 0)
         fitting = round(free * rows / max(table + added, 1), -3)

@@ -63,7 +63,7 @@ def _gathered(
             for source in sources:
                 for batch, times in within(source, Wanted(text), options):
                     gathering.add(batch, times)
-                    admit(path, gathering.rows, gathering.width, gathering, work=work)
+                    admit(path, gathering.rows, gathering.width, gathering, work=work, reading=True)
         finally:
             release(gathering)
         if not gathering.mixed:

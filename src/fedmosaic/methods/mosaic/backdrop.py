@@ -44,8 +44,8 @@ class Backdrop(Record):
         A block's count is spread as all sites' rows are, but mostly beside the class's finer counts.
         """
         columns = len(schema.columns)
-        counts = np.bincount(self.blocks, self.rows, columns * _BLOCKS).reshape(columns, _BLOCKS)
-        return _cumulative(counts, schema.shares, schema.sizes, _NEARNESS)
+        counts = np.bincount(self.blocks, self.rows, columns * _BLOCKS).astype(np.float64)
+        return _cumulative(counts.reshape(columns, _BLOCKS), schema.shares, schema.sizes, _NEARNESS)
 
 
 @kernel
