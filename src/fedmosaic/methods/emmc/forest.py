@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from fedmosaic.data.schema import Bins
 from fedmosaic.methods.emmc.classifier import Classifier, Examples
+from fedmosaic.methods.emmc.growing import grow_tree
 from fedmosaic.numerics.kernels import kernel, spread
 from fedmosaic.numerics.mixture import Floats
 from fedmosaic.privacy.floor import Floor
@@ -33,38 +34,28 @@ class Forest(Classifier):
 
     @classmethod
     def fit(cls, examples: Examples, floor: Floor, seed: int) -> Self:
-        from sklearn.tree import DecisionTreeClassifier
+        columns, weights, count = np.ascontiguousarray(examples.bins.T), examples.weights, len(examples.bins)
 
-        bins, weights = np.asfortranarray(examples.bins, np.float32), examples.weights
-
-        def grow(rng: np.random.Generator) -> Any:
-            draws = np.bincount(rng.integers(len(bins), size=min(len(bins), _MOST_DRAWS)), None, len(bins))
+        def grow(rng: np.random.Generator) -> tuple[NDArray[Any], ...]:
+            draws = np.bincount(rng.integers(count, size=min(count, _MOST_DRAWS)), None, count)
             if np.count_nonzero(draws) < floor.rows:
                 draws[:] = 1
             # A leaf's size counts each drawn row once, however often it was drawn.
-            tree = DecisionTreeClassifier(
-                max_features="sqrt",
-                min_samples_leaf=floor.rows,
-                max_leaf_nodes=_MOST_LEAVES,
-                random_state=int(rng.integers(2**31)),
-            )
-            return tree.fit(bins, examples.labels, draws * weights).tree_
+            return grow_tree(columns, examples.labels, draws * weights, floor.rows, _MOST_LEAVES, rng)
 
         trees = spread(grow, np.random.default_rng(seed).spawn(_TREES))
-        column, threshold, left, right, value, rows = (
-            np.concatenate([getattr(tree, name) for tree in trees])
-            for name in ("feature", "threshold", "children_left", "children_right", "value", "n_node_samples")
-        )
-        sizes = [tree.node_count for tree in trees]
-        starts, split = np.cumsum(sizes) - sizes, left >= 0
+        splits, rows, totals = map(np.concatenate, zip(*trees, strict=True))
+        column, threshold, first = splits.T
+        sizes = [len(tree[0]) for tree in trees]
+        starts, split = np.cumsum(sizes) - sizes, first >= 0
         links = np.where(split, np.cumsum(split) - 1, -np.cumsum(~split, dtype=np.intp))
-        children = np.column_stack([left, right]) + np.repeat(starts, sizes)[:, None]
-        votes = value[~split, 0] / examples.class_weights
+        children = np.column_stack([first, first + 1]) + np.repeat(starts, sizes)[:, None]
+        votes = totals[~split] / examples.class_weights
         return cls(
             rows=rows[~split],
             roots=links[starts],
             columns=column[split],
-            thresholds=np.floor(threshold[split]),
+            thresholds=threshold[split],
             children=links[children[split]],
             votes=np.round(255 * votes / votes.sum(axis=1, keepdims=True)),
         )
