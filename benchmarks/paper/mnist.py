@@ -14,9 +14,6 @@ PUBLISHED = {  # Each digit's recall.
     "pooled forest": [94.46, 97.15, 98.23, 96.63, 97.67, 96.99, 99.77, 94.67, 96.13, 97.01],
 }
 JOB = {"method": "emmc", "settings": {"classifier": "rf"}}
-SMALL_SITES = "emmc:components=2,pca=20"
-"""Fully connected, a site has 83 rows of a digit: at the floor, enough for one full covariance in 20
-dimensions. Chosen among 12 to 28 in steps of 4, on rows that no replicate tests on."""
 REPLICATES = 2
 
 
@@ -30,7 +27,7 @@ def run(data: Path) -> list[Figure]:
     ring = recalls(layout="ring", baselines=True)
     ours = {
         "ring": ring["emmc"],
-        "full": recalls(layout="full", methods=[SMALL_SITES])[SMALL_SITES],
+        "full": recalls(layout="full")["emmc"],
         "pooled forest": recalls(layout="dirichlet", sites=1)["emmc"],
         "pooled boosting": ring["pooled"],
     }

@@ -143,6 +143,23 @@ def test_wide_rows_are_projected_without_being_asked(rng):
     assert recalls(model, wide([0, 1, 2])).min() > 0.95
 
 
+def test_small_sites_learn_classes_that_differ_only_in_their_correlations(rng):
+    patterns = rng.choice([-1, 1], (3, 40))
+
+    def site(labels, rows):
+        labels = np.repeat(labels, rows)
+        points = rng.normal(size=(len(labels), 1)) * patterns[labels] + rng.normal(0, 0.5, (len(labels), 40))
+        return pd.DataFrame(points).add_prefix("f").assign(kind=[f"class {label}" for label in labels])
+
+    assert recalls(train([site([label], 60) for label in range(3)]), site([0, 1, 2], 200)).min() > 0.7
+
+
+def test_sites_in_one_process_share_one_copy_of_the_model(rng):
+    model = train([blobs(rng, [0, 1], 30)], classifier="nb")
+    assert type(model).unpack(model.pack()).detector is model.detector
+    assert train([blobs(rng, [0, 1], 30)], classifier="nb").detector is not model.detector
+
+
 def test_importance_points_at_the_columns_that_tell_classes_apart(rng):
     model = train([blobs(rng, [0, 4]), blobs(rng, [0, 6])], classifier="nb")
     top = np.argsort(model.detector.importance(model.data_schema))[-3:]

@@ -4,11 +4,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy.stats import multivariate_normal
 
 from fedmosaic.data.schema import Column, Schema
 from fedmosaic.errors import InputError
 from fedmosaic.methods.emmc import Emmc
-from fedmosaic.methods.emmc.groups import gaussian, prototypes, rows_for_covariance
+from fedmosaic.methods.emmc.groups import VARIANCE, gaussian, prototypes, rows_for_covariance
 from fedmosaic.methods.emmc.tasks import EmmcSummary, FitExpert, SumMoments
 from fedmosaic.privacy.floor import Floor
 from fedmosaic.protocol.rows import Rows
@@ -72,9 +73,50 @@ def test_a_row_that_breaks_a_rule_among_features_is_not_in_the_covariance():
     np.testing.assert_allclose(covariance[0, 2:], np.cov(x[1:].T, bias=True)[0, 2:])
 
 
-def test_few_rows_give_no_covariances_and_few_slopes():
-    x = np.random.default_rng(0).random((rows_for_covariance(20, Floor()) - 1, 20))
-    assert np.count_nonzero(gaussian(x, Floor())[1]) == 20
+def correlated(rows, features, factors):
+    random = np.random.default_rng(0)
+    shared = random.uniform(-1, 1, (rows, factors)) @ random.normal(size=(factors, features))
+    return (shared + random.normal(0, 0.5, shared.shape)) / 10
+
+
+@pytest.mark.parametrize(("rows", "factors"), [(14, 0), (15, 1), (24, 2), (40, 6)])
+def test_each_factor_takes_a_floor_of_rows(rows, factors):
+    x = correlated(rows, 30, 8)
+    assert rows < rows_for_covariance(30, Floor())
+    covariance = gaussian(x, Floor())[1]
+    np.testing.assert_allclose(covariance.diagonal(), x.var(axis=0) + VARIANCE)
+    # A block off the diagonal has the rank of the factors.
+    assert (factors > 0) <= np.linalg.matrix_rank(covariance[:15, 15:]) <= factors
+
+
+def test_factors_make_unseen_rows_likelier_than_variances_alone_do():
+    x = correlated(1060, 40, 3)
+    mean, covariance, _ = gaussian(x[:60], Floor())
+    full, diagonal = (
+        multivariate_normal(mean, one).logpdf(x[60:]).mean() for one in (covariance, covariance.diagonal())
+    )
+    assert full > diagonal + 5
+
+
+def test_no_factor_is_one_rows_own():
+    x = correlated(60, 40, 3)
+    x[0] += 5
+    assert np.count_nonzero(gaussian(x, Floor())[1]) == 40
+
+
+def test_factors_do_not_place_a_row_that_breaks_a_rule_among_features():
+    def leak(row):
+        x = correlated(100, 40, 3)
+        x[:, 1] = x[:, 0]
+        x[row, 1] += x[:, 0].std()
+        covariance = gaussian(x, Floor())[1]
+        scaled = covariance[:2, 2:] / x[:, :2].std(axis=0)[:, None]
+        return np.corrcoef(scaled[1] - scaled[0] + 1e-6 * np.arange(38), (x[row] - x.mean(axis=0))[2:])[0, 1]
+
+    assert np.median([leak(row) for row in range(30)]) < 0.5
+
+
+def test_few_rows_give_few_slopes():
     assert fit(site_of([6, 6]), "lr")[1].expert.classifier.slopes.any(axis=0).sum() == 2
 
 

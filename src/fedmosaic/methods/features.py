@@ -80,7 +80,7 @@ class Features:
 
 def _lookup(column: Column, most: int) -> NDArray[np.float64]:
     if column.type == "number":
-        return np.pad(column.ranks(), (0, BINS - column.size))[None]
+        return np.concatenate([column.ranks(), np.zeros(BINS - column.size)])[None]
     if column.worded:
         bags = column.bags[:, column.bags.any(axis=0)] if column.bags.any() else column.bags[:, :1]
         return np.pad(bags.T.astype(np.float64), ((0, 0), (2, BINS - column.size)))

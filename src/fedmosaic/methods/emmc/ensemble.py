@@ -1,6 +1,8 @@
 """The model: P(class | x) = Σ w_j(x) c_j(class | x), where w_j is site j's share of the rows at x."""
 
 from functools import cached_property
+from typing import Any, Self
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +20,7 @@ _BLOCK_CELLS = 2**21
 """Components times rows that are scored at once."""
 _SILENT = 1e-7
 """A site with a smaller share of a row is not asked about it."""
+_in_use: WeakValueDictionary[bytes, Any] = WeakValueDictionary()
 
 
 class Ensemble(Detector):
@@ -25,6 +28,12 @@ class Ensemble(Detector):
 
     experts: list[Expert]
     axes: Float32s | None
+
+    @classmethod
+    def unpack(cls, packed: bytes) -> Self:
+        """Sites in one process share it. It grows with the sites, so a copy each would cost their square."""
+        ensemble: Self = _in_use.get(packed) or _in_use.setdefault(packed, super().unpack(packed))
+        return ensemble
 
     def check(self, schema: Schema) -> None:
         features = Features.of(schema, self.axes)

@@ -10,6 +10,8 @@ from fedmosaic.privacy.floor import Floor
 
 VARIANCE = 5e-4
 """Added to every variance: a few bins' width in rank, since many features are constant within a group."""
+_SHRINK = 0.97
+"""Of the covariances that factors give. Rounding might otherwise leave a feature no spread of its own."""
 
 
 def settled(x: Points, floor: Floor) -> Floats:
@@ -33,7 +35,7 @@ def variances(x: Floats) -> Floats:
 
 
 def gaussian(x: Points, floor: Floor) -> tuple[Floats, Floats, int]:
-    """A mean, a covariance and the rows behind them. The covariance is diagonal if the rows are few.
+    """A mean, a covariance and the rows behind them. Few rows give only the covariance's leading factors.
 
     A row that alone makes half the spread in some direction could be solved for, so it is left out.
     """
@@ -49,7 +51,29 @@ def gaussian(x: Points, floor: Floor) -> tuple[Floats, Floats, int]:
             return kept.mean(axis=0), covariance, len(kept)
         kept = kept[leverage < 0.5]
     kept = settled(x, floor)
-    return kept.mean(axis=0), np.diag(variances(kept)), len(kept)
+    factors = _factors(kept - kept.mean(axis=0), floor)
+    covariance = _SHRINK * factors @ factors.T
+    np.fill_diagonal(covariance, variances(kept))
+    return kept.mean(axis=0), covariance, len(kept)
+
+
+def _factors(offsets: Floats, floor: Floor) -> Floats:
+    """(features, factors): the leading principal axes, each scaled by the spread along it.
+
+    The means, the variances and each factor take a floor's worth of rows. The factors end before a row makes
+    half the spread in some direction among them.
+    """
+    rows, spreads = len(offsets), offsets.std(axis=0)
+    varying = spreads > 1e-6
+    scores, sizes, _ = np.linalg.svd(offsets[:, varying], full_matrices=False)
+    scores = scores[:, sizes > 1e-6][:, : max(0, rows // floor.rows - 2)]
+    scores = scores[:, np.square(scores).cumsum(axis=1).max(axis=0) < 0.5]
+    # Exact loadings would show a row that breaks a rule among features, such as that two are equal. A row
+    # adds about 1 / rows to a correlation, so rounding to its sampling error hides that and loses little.
+    correlations = np.round((offsets[:, varying] / spreads[varying]).T @ scores) / np.sqrt(rows)
+    factors = np.zeros((len(spreads), scores.shape[1]))
+    factors[varying] = correlations / np.linalg.norm(correlations, axis=1, keepdims=True).clip(min=1)
+    return factors * spreads[:, None]
 
 
 def prototypes(x: Points, size: int, floor: Floor) -> tuple[Floats, NDArray[np.int64]]:
