@@ -16,12 +16,15 @@ class Explanation(NamedTuple):
 
 
 @job_pipeline("fedmosaic-explain-from-volume", without=FOR_A_SERVED_MODEL)
-def explain_from_volume(volume: str = "fedmosaic-sites", draws: int = 100, **job) -> Explanation:
+def explain_from_volume(
+    volume: str = "fedmosaic-sites", draws: int = 100, rows: int = 200, **job
+) -> Explanation:
     """Show the directions in which each attack differs from benign traffic, for site files on a volume.
 
     Args:
         volume: The PersistentVolumeClaim that holds the sites' files. It is mounted at /data.
         draws: How often the test draws rows.
+        rows: The attack rows in one draw, and the benign ones. The paper has 1,000.
     """
-    found = Access(volume=volume).to_sites(explain(job=new_job(job), draws=draws))
+    found = Access(volume=volume).to_sites(explain(job=new_job(job), draws=draws, rows=rows))
     return Explanation(found.outputs["page"], found.outputs["figures"])

@@ -16,6 +16,7 @@
 #    method: str [Default: 'mosaic']
 #    normal: list [Default: []]
 #    public: str [Default: '']
+#    rows: int [Default: 200.0]
 #    schema_file: str [Default: '']
 #    seed: int [Default: 0.0]
 #    settings: dict [Default: {}]
@@ -379,6 +380,8 @@ root:
           parameters:
             draws:
               componentInputParameter: draws
+            rows:
+              componentInputParameter: rows
         taskInfo:
           name: explain
   inputDefinitions:
@@ -457,6 +460,12 @@ root:
         description: For pate, a file of rows that are no secret. It needs no labels.
         isOptional: true
         parameterType: STRING
+      rows:
+        defaultValue: 200.0
+        description: The attack rows in one draw, and the benign ones. The paper has
+          1,000.
+        isOptional: true
+        parameterType: NUMBER_INTEGER
       schema_file:
         defaultValue: ''
         description: A declared schema, or the schema.json of an earlier job, instead

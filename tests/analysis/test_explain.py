@@ -2,18 +2,27 @@ import json
 import os
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
+from fedmosaic.data.schema import Column, Schema
 from fedmosaic.errors import FedmosaicError
 from fedmosaic.job import Job
 from fedmosaic.numerics import transport
 from fedmosaic.privacy.floor import Floor
+from fedmosaic.protocol.rows import Rows
 from fedmosaic.report.directions import leads
-from fedmosaic.site.directions import _widely_shared
+from fedmosaic.site.directions import (
+    Candidate,
+    FindDirections,
+    MeasureDistances,
+    _released,
+    _widely_shared,
+)
 from fedmosaic.steps.directions import explain, inquiry_of
 from fedmosaic.steps.run import federation_for
 from tests.site.kept import Kept, entries, keeper, rows, write
@@ -44,11 +53,15 @@ def files(tmp_path):
     return [site(tmp_path / "north.csv", "flood", 0), site(tmp_path / "south.csv", "scan", 2, -6, seed=1)]
 
 
-def test_pairs_and_distances_are_those_of_the_cheapest_assignment():
+@pytest.mark.parametrize("distinct", [40, 7, 1])
+def test_pairs_and_distances_are_those_of_the_cheapest_assignment(distinct):
     points, others = np.random.default_rng(0).normal(size=(2, 40, 3))
+    points = points[np.arange(40) % distinct]
     moves = points - others[linear_sum_assignment(cdist(points, others, "sqeuclidean"))[1]]
-    np.testing.assert_allclose(transport.displacements(points, others), moves)
-    assert transport.wasserstein(points, others) == pytest.approx(np.sqrt(np.square(moves).sum() / 40))
+    assert sorted(transport.displacements(points, others).tolist()) == sorted(moves.tolist())
+    (points, here), (others, there) = (np.unique(x, axis=0, return_counts=True) for x in (points, others))
+    distance = transport.wasserstein(points, here / 40, others, there / 40)
+    assert distance == pytest.approx(np.sqrt(np.square(moves).sum() / 40))
 
 
 def test_each_attack_gets_the_column_and_the_sign_that_were_planted(files):
@@ -91,6 +104,60 @@ def test_no_direction_is_released_from_the_first_that_a_few_rows_make():
     assert _widely_shared(along, Floor(5)) == 3
     along[:4, 1] = 10
     assert (_widely_shared(along, Floor(5)), _widely_shared(along, Floor(2))) == (1, 3)
+
+
+def test_directions_do_not_place_a_row_that_breaks_a_rule_among_features():
+    """The first two features are equal but for one row, so their weights differ by what that row adds."""
+    random, exact, released = np.random.default_rng(0), [], []
+    for _ in range(40):
+        moves = random.uniform(-1, 1, (60, 6))
+        moves[:, 1] = moves[:, 0]
+        moves[0, 1] += 0.35
+        for guesses, (directions, squares) in (
+            (exact, transport.principal(moves, 3)),
+            (released, _released(moves, Floor())),
+        ):
+            guess = (directions[:3, 1] - directions[:3, 0]) * squares[:3] @ directions[:3]
+            place = directions[:3] @ moves[0] @ directions[:3]
+            guesses.append(guess @ place > 0.95 * np.linalg.norm(guess) * np.linalg.norm(place))
+    assert np.mean(exact) > 0.9
+    assert np.mean(released) < 0.2
+
+
+def view(odd_rows):
+    """Column b is constant, but for so many rows in each half of the attack."""
+    columns = [Column(name=name, type="number", edges=list(range(100))) for name in "ab"]
+    schema = Schema(columns=columns, label="label", classes=["benign", "flood"], benign=["benign"])
+    labels = np.repeat(np.int16([0, 1]), 100)
+    bins = np.column_stack([10 + 50 * labels, np.ones(200)]).astype(np.uint8)
+    bins[100 : 100 + 2 * odd_rows, 1] = 90
+    return SimpleNamespace(floor=Floor(), seed=0, schema=schema, training=Rows(bins, labels, np.ones(200)))
+
+
+def along(*direction):
+    candidate = Candidate(of_class=1, directions=np.array([direction], float), tested=1)
+    return MeasureDistances(candidates=[candidate], draws=20, rows=50)
+
+
+def test_a_value_that_too_few_rows_hold_shows_in_no_distance():
+    few, enough = (along(0, 1).answer(view(rows))[1].attacks[0].quantiles for rows in (4, 5))
+    assert not few.any()
+    assert enough.all()
+
+
+@pytest.mark.parametrize(("direction", "cause"), [((0, 1000), "length"), ((0, 0, 1), "shape")])
+def test_a_site_refuses_directions_that_are_none(direction, cause):
+    with pytest.raises(ValueError, match=cause):
+        along(*direction).answer(view(0))
+
+
+@pytest.mark.parametrize("change", [{"of_class": 0}, {"directions": np.zeros((1, 2))}, {"total": 1e300}])
+def test_a_reply_with_impossible_directions_is_refused(change):
+    task, rows = FindDirections(), view(0)
+    sums, own = task.answer(rows)
+    task.check(sums, own, rows.schema)
+    with pytest.raises(ValueError, match=r"out of range|impossible"):
+        task.check(sums, type(own)(attacks=[own.attacks[0].model_copy(update=change)]), rows.schema)
 
 
 def test_a_sites_floor_policy_and_audit_log_apply(files):
@@ -166,7 +233,7 @@ def test_pot_loads_only_on_use_and_without_other_array_libraries(tmp_path):
         (tmp_path / f"{name}.py").write_text(f"raise SystemExit('{name} was imported')")
     code = (
         "import sys, numpy, fedmosaic.site.desk, fedmosaic.numerics.transport as t;"
-        "assert 'ot' not in sys.modules; t.wasserstein(numpy.eye(2), numpy.eye(2))"
+        "assert 'ot' not in sys.modules; t.displacements(numpy.eye(2), numpy.eye(2))"
     )
     plain = {name: value for name, value in os.environ.items() if not name.startswith("POT_")}
     subprocess.run([sys.executable, "-c", code], env=plain | {"PYTHONPATH": str(tmp_path)}, check=True)

@@ -30,17 +30,27 @@ def _pot() -> Any:
 
 
 def displacements(points: Floats, others: Floats) -> Floats:
-    """Each point less its partner under the cheapest pairing. The two sets are of one size."""
-    ot = _pot()
-    plan = ot.emd([], [], ot.dist(points, others), numItermax=_ITERATIONS)
-    moves: Floats = points - others[plan.argmax(axis=1)]
-    return moves
+    """Each point less its partner under the cheapest pairing, in no set order. The sets are of one size."""
+    # Flows repeat, and equal points are cheaper as one with a weight. Whole weights give a whole plan.
+    (points, here), (others, there) = (np.unique(x, axis=0, return_counts=True) for x in (points, others))
+    plan = _pot().emd(here * 1.0, there * 1.0, _costs(points, others), numItermax=_ITERATIONS)
+    first, second = plan.nonzero()
+    return np.repeat(points[first] - others[second], plan[first, second].round().astype(np.intp), axis=0)
 
 
-def wasserstein(points: Floats, others: Floats) -> float:
-    """The 2-Wasserstein distance."""
-    ot = _pot()
-    return float(np.sqrt(ot.emd2([], [], ot.dist(points, others), numItermax=_ITERATIONS)))
+def wasserstein(points: Floats, shares: Floats, others: Floats, other_shares: Floats) -> float:
+    """The 2-Wasserstein distance. Each set's shares sum to 1."""
+    costs = _costs(points, others)
+    if 1 in costs.shape:
+        return float(np.sqrt(shares @ costs @ other_shares))
+    # These checks and the dual solution take longer than a small problem does.
+    plan = _pot().emd(shares, other_shares, costs, _ITERATIONS, center_dual=False, check_marginals=False)
+    return float(np.sqrt(np.vdot(plan, costs)))
+
+
+def _costs(points: Floats, others: Floats) -> Floats:
+    costs: Floats = np.vecdot(points, points)[:, None] + np.vecdot(others, others) - 2 * points @ others.T
+    return costs.clip(min=0)
 
 
 def principal(moves: Floats, most: int) -> tuple[Floats, Floats]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import Field
 
 from fedmosaic.data.schema import Bins, Schema
@@ -25,6 +26,8 @@ MOST_ATTACKS = 32
 MOST_ROWS = 1000
 """Of each side, in one transport problem."""
 MOST_DRAWS = 1000
+_POOL = 5 * MOST_ROWS
+"""Of each side: the rows that the draws are taken from."""
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 _DECIMALS = 3
 _INDICATOR = 0.5 / 2**0.5
@@ -61,16 +64,14 @@ class FindDirections(Task[Nothing, Subspaces]):
         features, attacks = features_of(site.schema), []
         for label, *sides in _attacks(site, half=0):
             pairs = min(MOST_ROWS, *map(len, sides))
-            evenly = (bins[np.arange(pairs) * len(bins) // pairs] for bins in sides)
-            moves = displacements(*(settled(features(bins), site.floor) for bins in evenly))
-            directions, squares = principal(moves, min(MOST_DIRECTIONS, pairs // site.floor.rows))
-            squares = (squares / pairs).round(2 * _DECIMALS)
-            if kept := _widely_shared(moves @ directions[squares > 0].T, site.floor):
+            moves = displacements(*(settled(features(_evenly(bins, pairs)), site.floor) for bins in sides))
+            directions, squares = _released(moves, site.floor)
+            if len(squares):
                 subspace = Subspace(
                     of_class=label,
                     rows=np.array([pairs]),
-                    directions=directions[:kept].round(_DECIMALS),
-                    squares=squares[:kept],
+                    directions=directions,
+                    squares=squares,
                     total=round(np.square(moves).sum() / pairs, 2 * _DECIMALS),
                 )
                 attacks.append(subspace)
@@ -82,8 +83,10 @@ class FindDirections(Task[Nothing, Subspaces]):
             expect_shape("rows", one.rows, 1)
             expect_shape("squares", one.squares, int(np.clip(one.squares.size, 1, MOST_DIRECTIONS)))
             expect_shape("directions", one.directions, one.squares.size, Features.of(schema).dimensions)
-            if one.rows[0] < 1 or one.squares.min() <= 0 or np.abs(one.directions).max() > 1:
+            if one.rows[0] < 1 or one.squares.min() <= 0 or not _are_units(one.directions):
                 raise ValueError("its rows, squares or directions are out of range")
+            if schema.is_benign[one.of_class] or max(one.total, one.squares.max()) > one.directions.shape[1]:
+                raise ValueError("it has directions for a benign class, or an impossible distance")
 
 
 class Candidate(Record):
@@ -115,12 +118,18 @@ class MeasureDistances(Task[Nothing, Distances]):
     rows: int = Field(ge=20, le=MOST_ROWS)
 
     def answer(self, site: SiteView) -> tuple[Nothing, Distances]:
+        features = features_of(site.schema)
+        for candidate in self.candidates:
+            expect_shape("directions", candidate.directions, len(candidate.directions), features.dimensions)
+            # A longer one would magnify the distances, and so undo their rounding.
+            if not _are_units(candidate.directions):
+                raise ValueError("a direction's length is not 1")
         tested = {candidate.of_class: candidate.tested for candidate in self.candidates}
         attacks = [
             Measured(
                 of_class=label,
                 rows=np.array([len(bins) for bins in sides]),
-                quantiles=self._quantiles(site, sides, tested[label]).round(_DECIMALS),
+                quantiles=self._quantiles(site, features, sides, tested[label]).round(_DECIMALS),
             )
             for label, *sides in _attacks(site, half=1)
             if label in tested
@@ -134,15 +143,22 @@ class MeasureDistances(Task[Nothing, Distances]):
             if one.rows.min() < 1 or one.quantiles.min() < 0:
                 raise ValueError("its rows or distances are out of range")
 
-    def _quantiles(self, site: SiteView, sides: list[Bins], dimensions: int) -> Floats:
-        features = features_of(site.schema)
+    def _quantiles(self, site: SiteView, features: Features, sides: list[Bins], dimensions: int) -> Floats:
+        axes = np.array([candidate.directions[:dimensions].T for candidate in self.candidates])
         # A small class has small draws, or the test would be surer than its rows allow.
         size = min(self.rows, *map(len, sides))
+        pools = []
+        for bins in (_evenly(bins, _POOL) for bins in sides):
+            _, first, kinds = np.unique(bins, axis=0, return_index=True, return_inverse=True)
+            pools.append((settled(features(bins), site.floor)[first] @ axes, kinds))
+
+        def sample(points: Floats, kinds: NDArray[np.intp], random: np.random.Generator) -> list[Floats]:
+            drawn, times = np.unique(random.choice(kinds, size), return_counts=True)
+            return [points[:, drawn], times / size]
 
         def draw(random: np.random.Generator) -> list[float]:
-            attack, benign = (features(bins[random.integers(len(bins), size=size)]) for bins in sides)
-            spaces = (candidate.directions[:dimensions].T for candidate in self.candidates)
-            return [wasserstein(attack @ axes, benign @ axes) for axes in spaces]
+            (attack, shares), (benign, others) = (sample(*pool, random) for pool in pools)
+            return [wasserstein(a, shares, b, others) for a, b in zip(attack, benign, strict=True)]
 
         distances = spread(draw, np.random.default_rng(site.seed).spawn(self.draws))
         quantiles: Floats = np.quantile(distances, QUANTILES, axis=0).T
@@ -157,6 +173,30 @@ def _attacks(site: SiteView, half: int) -> Iterator[tuple[int, Bins, Bins]]:
         attack = rows.bins[rows.labels == label]
         if min(len(attack), len(benign)) >= 8 * site.floor.rows:
             yield label, attack[half::2], benign[half::2]
+
+
+def _evenly(bins: Bins, most: int) -> Bins:
+    count = min(most, len(bins))
+    return bins[np.arange(count) * len(bins) // count]
+
+
+def _are_units(directions: Floats) -> bool:
+    return bool(np.allclose(np.linalg.norm(directions, axis=1), 1, atol=0.05))
+
+
+def _released(moves: Floats, floor: Floor) -> tuple[Floats, Floats]:
+    """The directions that may leave, and the mean square along each."""
+    exact, squares = principal(moves, min(MOST_DIRECTIONS, len(moves) // floor.rows))
+    squares = (squares / len(moves)).round(2 * _DECIMALS)
+    exact, squares = exact[squares > 0], squares[squares > 0]
+    along = moves @ exact.T / np.sqrt(squares)
+    # A weight is a sum over the pairs. Exact weights of two features that are equal in all rows but one
+    # would differ by that row's place along the direction.
+    sums = floor.sums(along.T @ moves, np.count_nonzero(moves, axis=0), reach=1.0)
+    directions = sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(min=1)
+    blurred = np.square(np.vecdot(directions, exact)) < 0.5
+    kept = min(_widely_shared(along, floor), int(np.argmax([*blurred, True])))
+    return directions[:kept].round(_DECIMALS), squares[:kept]
 
 
 def _widely_shared(along: Floats, floor: Floor) -> int:
