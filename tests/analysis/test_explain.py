@@ -89,8 +89,19 @@ def test_two_names_for_one_attack_are_not_specific_and_one_attack_is_not_tested(
 def test_an_attack_wins_nothing_by_having_more_directions(tmp_path):
     wide = [site(tmp_path / "north.csv", "flood", 0, 2), site(tmp_path / "south.csv", "twin", 0, 2, 100, 1)]
     found = explained(Kept(north=keeper(wide[0]), south=keeper(wide[1], floor=12))).attacks
-    assert found["flood"].tested == len(found["twin"].shares) < len(found["flood"].directions)
+    (comparison,) = found["flood"].comparisons
+    assert comparison.directions == len(found["twin"].shares) < len(found["flood"].directions)
     assert not found["flood"].specific
+
+
+def test_an_attack_with_few_directions_does_not_narrow_the_test_between_others(tmp_path):
+    north, south = site(tmp_path / "north.csv", "flood", 0, 2), site(tmp_path / "south.csv", "scan", 1, 2)
+    west = keeper(site(tmp_path / "west.csv", "rare", 2, 2, 100, 1), floor=12)
+    found = explained(Kept(north=keeper(north), south=keeper(south), west=west)).attacks
+    assert [(one.directions, list(one.distances)) for one in found["flood"].comparisons] == [
+        (len(found["flood"].directions), ["flood", "scan"]),
+        (len(found["rare"].shares), ["flood", "rare"]),
+    ]
 
 
 def test_sites_that_saw_one_attack_in_two_ways_give_both_directions(tmp_path, files):
@@ -188,7 +199,7 @@ def test_a_site_with_a_budget_or_other_methods_releases_nothing(files, policy, c
 def test_values_of_single_rows_do_not_leave(tmp_path):
     sites = Kept(north=keeper(write(tmp_path / "north.csv", marked(rows())), methods=["explain"]))
     found = explained(sites)
-    assert found.attacks["flood"].distances
+    assert found.attacks["flood"].comparisons
     assert not marks_in(found.model_dump_json().encode())
     assert not any(marks_in(reply) for _, reply in sites.replies)
 

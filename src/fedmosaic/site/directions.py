@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
 from fedmosaic.data.schema import Bins, Schema
@@ -95,7 +94,7 @@ class Candidate(Record):
     of_class: int
     directions: Float64s
     tested: int = Field(ge=1, le=MOST_DIRECTIONS)
-    """This attack is tested along so many of every candidate's directions: more would add distance."""
+    """This attack is tested along so many of every candidate's directions, or all that one has."""
 
 
 class Measured(Record):
@@ -103,7 +102,7 @@ class Measured(Record):
     rows: Support
     """The attack rows and the benign rows that the draws were taken from."""
     quantiles: Float64s
-    """(candidates, QUANTILES) of the distance."""
+    """(views, QUANTILES) of the distance."""
 
 
 class Distances(Record):
@@ -117,6 +116,17 @@ class MeasureDistances(Task[Nothing, Distances]):
     draws: int = Field(ge=20, le=MOST_DRAWS)
     rows: int = Field(ge=20, le=MOST_ROWS)
 
+    def views(self, label: int) -> list[tuple[int, int]]:
+        """Along how many of which candidate's directions this attack is measured, the most first.
+
+        More directions add distance, so its own are taken in each number in which another's are.
+        """
+        own = self._labels.index(label)
+        counts = [min(self.candidates[own].tested, len(one.directions)) for one in self.candidates]
+        others = {(count, at) for at, count in enumerate(counts) if at != own}
+        views = others | {(count, own) for count, _ in others or [(counts[own], own)]}
+        return sorted(views, key=lambda view: (-view[0], view[1]))
+
     def answer(self, site: SiteView) -> tuple[Nothing, Distances]:
         features = features_of(site.schema)
         for candidate in self.candidates:
@@ -124,41 +134,46 @@ class MeasureDistances(Task[Nothing, Distances]):
             # A longer one would magnify the distances, and so undo their rounding.
             if not _are_units(candidate.directions):
                 raise ValueError("a direction's length is not 1")
-        tested = {candidate.of_class: candidate.tested for candidate in self.candidates}
         attacks = [
             Measured(
                 of_class=label,
                 rows=np.array([len(bins) for bins in sides]),
-                quantiles=self._quantiles(site, features, sides, tested[label]).round(_DECIMALS),
+                quantiles=self._quantiles(site, features, sides, label).round(_DECIMALS),
             )
             for label, *sides in _attacks(site, half=1)
-            if label in tested
+            if label in self._labels
         ]
         return Nothing(), Distances(attacks=attacks)
 
     def check(self, sums: Nothing, own: Distances, schema: Schema) -> None:
         for one in own.attacks:
             expect_shape("rows", one.rows, 2)
-            expect_shape("quantiles", one.quantiles, len(self.candidates), len(QUANTILES))
+            if one.of_class not in self._labels:
+                raise ValueError("it measured an attack that was not asked for")
+            expect_shape("quantiles", one.quantiles, len(self.views(one.of_class)), len(QUANTILES))
             if one.rows.min() < 1 or one.quantiles.min() < 0:
                 raise ValueError("its rows or distances are out of range")
 
-    def _quantiles(self, site: SiteView, features: Features, sides: list[Bins], dimensions: int) -> Floats:
-        axes = np.array([candidate.directions[:dimensions].T for candidate in self.candidates])
+    @property
+    def _labels(self) -> list[int]:
+        return [candidate.of_class for candidate in self.candidates]
+
+    def _quantiles(self, site: SiteView, features: Features, sides: list[Bins], label: int) -> Floats:
+        axes = [self.candidates[at].directions[:count].T for count, at in self.views(label)]
         # A small class has small draws, or the test would be surer than its rows allow.
         size = min(self.rows, *map(len, sides))
         pools = []
         for bins in (_evenly(bins, _POOL) for bins in sides):
             _, first, kinds = np.unique(bins, axis=0, return_index=True, return_inverse=True)
-            pools.append((settled(features(bins), site.floor)[first] @ axes, kinds))
-
-        def sample(points: Floats, kinds: NDArray[np.intp], random: np.random.Generator) -> list[Floats]:
-            drawn, times = np.unique(random.choice(kinds, size), return_counts=True)
-            return [points[:, drawn], times / size]
+            points = settled(features(bins), site.floor)[first]
+            pools.append(([points @ one for one in axes], kinds))
 
         def draw(random: np.random.Generator) -> list[float]:
-            (attack, shares), (benign, others) = (sample(*pool, random) for pool in pools)
-            return [wasserstein(a, shares, b, others) for a, b in zip(attack, benign, strict=True)]
+            samples = []
+            for views, kinds in pools:
+                drawn, times = np.unique(random.choice(kinds, size), return_counts=True)
+                samples.append([(points[drawn], times / size) for points in views])
+            return [wasserstein(*attack, *benign) for attack, benign in zip(*samples, strict=True)]
 
         distances = spread(draw, np.random.default_rng(site.seed).spawn(self.draws))
         quantiles: Floats = np.quantile(distances, QUANTILES, axis=0).T

@@ -43,6 +43,13 @@ class Inquiry(Job):
         return EXPLAIN
 
 
+class Comparison(Record):
+    directions: int
+    """How many of each attack's were taken."""
+    distances: dict[str, list[float]]
+    """Along each attack's directions: the 5th, 25th, 50th, 75th and 95th percentile over the draws."""
+
+
 class Attack(Record):
     sites: list[str]
     pairs: int
@@ -52,10 +59,8 @@ class Attack(Record):
     """Of the squared displacement, along each direction that was released."""
     directions: list[list[float]]
     """The fewest that hold 90% of it, or else all. Each has a weight for each feature."""
-    tested: int
-    """How many directions of each attack the test took."""
-    distances: dict[str, list[float]]
-    """Along each attack's directions: the 5th, 25th, 50th, 75th and 95th percentile over the draws."""
+    comparisons: list[Comparison]
+    """Each has this attack's own directions. Attacks that have fewer are in a comparison of that many."""
     overlaps: list[str]
     """The other attacks whose 95th percentile reaches this attack's own 5th."""
     specific: bool | None
@@ -100,21 +105,18 @@ def explain(job: Inquiry, federation: Federation) -> Explanation:
         )
 
     joined = {label: _joined(list(found[label].values())) for label in sorted(found)}
-    fewest = min(len(one.squares) for one in joined.values())
     candidates = [
-        Candidate(of_class=label, directions=one.directions, tested=min(_needed(one), fewest))
+        Candidate(of_class=label, directions=one.directions, tested=_needed(one))
         for label, one in joined.items()
     ]
-    replies = session.exchange(
-        MeasureDistances(candidates=candidates, draws=job.draws, rows=job.rows)
-    ).by_site
+    task = MeasureDistances(candidates=candidates, draws=job.draws, rows=job.rows)
+    replies = session.exchange(task).by_site
     names = [schema.classes[label] for label in joined]
     explained = {}
-    for name, candidate in zip(names, candidates, strict=True):
-        label = candidate.of_class
+    for name, label in zip(names, joined, strict=True):
         measured = [one for reply in replies.values() for one in reply.attacks if one.of_class == label]
-        distances = _distances(names, measured)
-        explained[name] = _attack(name, sorted(found[label]), joined[label], candidate.tested, distances)
+        comparisons = _comparisons(names, task.views(label), measured)
+        explained[name] = _attack(name, sorted(found[label]), joined[label], comparisons)
     left_out = {name: _NO_DIRECTIONS for name in attacks if name not in explained}
     for name, reason in left_out.items():
         log.warning("Attack %r is left out: %s.", name, reason)
@@ -161,26 +163,34 @@ def _needed(subspace: Subspace) -> int:
     return min(len(short), 1 + int(short.sum()))
 
 
-def _distances(names: list[str], measured: Sequence[Measured]) -> dict[str, list[float]]:
+def _comparisons(
+    names: list[str], views: list[tuple[int, int]], measured: Sequence[Measured]
+) -> list[Comparison]:
     if not measured:  # Its sites were lost between the two exchanges.
-        return {}
+        return []
     weights = [one.rows.min() for one in measured]
     quantiles = np.average([one.quantiles for one in measured], axis=0, weights=weights)
-    return dict(zip(names, quantiles.round(3).tolist(), strict=True))
+    by_count: dict[int, dict[str, list[float]]] = {}
+    for (count, at), its in zip(views, quantiles.round(3).tolist(), strict=True):
+        by_count.setdefault(count, {})[names[at]] = its
+    return [Comparison(directions=count, distances=distances) for count, distances in by_count.items()]
 
 
-def _attack(
-    name: str, sites: list[str], subspace: Subspace, tested: int, distances: dict[str, list[float]]
-) -> Attack:
-    overlaps = [other for other, its in distances.items() if other != name and its[-1] >= distances[name][0]]
+def _attack(name: str, sites: list[str], subspace: Subspace, comparisons: list[Comparison]) -> Attack:
+    reaches = {
+        other: its[-1] >= one.distances[name][0]
+        for one in comparisons
+        for other, its in one.distances.items()
+        if other != name
+    }
+    overlaps = [other for other, reached in reaches.items() if reached]
     return Attack(
         sites=sites,
         pairs=subspace.rows[0],
         distance=round(subspace.total**0.5, 3),
         shares=(subspace.squares / subspace.total).round(4).tolist(),
         directions=subspace.directions[: _needed(subspace)].round(3).tolist(),
-        tested=tested,
-        distances=distances,
+        comparisons=comparisons,
         overlaps=overlaps,
-        specific=not overlaps if len(distances) > 1 else None,
+        specific=not overlaps if reaches else None,
     )
