@@ -110,6 +110,14 @@ def test_sites_that_saw_one_attack_in_two_ways_give_both_directions(tmp_path, fi
     assert {lead.feature for lead in leads(found.attacks["flood"], found.features, 2)} == {"a", "d"}
 
 
+def test_sites_that_hold_one_attack_share_its_draws(tmp_path, monkeypatch, files):
+    measured = []
+    monkeypatch.setattr("fedmosaic.site.directions.wasserstein", lambda *_: measured.append(1) or 1.0)
+    sites = federation_for(Job(), [files[0], site(tmp_path / "west.csv", "flood", 0, seed=2)])
+    explain(inquiry_of(Job(label="label"), draws=60, rows=20), sites)
+    assert len(measured) == 60
+
+
 def test_no_direction_is_released_from_the_first_that_a_few_rows_make():
     along = np.ones((100, 3))
     assert _widely_shared(along, Floor(5)) == 3
@@ -146,8 +154,8 @@ def view(odd_rows):
 
 
 def along(*direction):
-    candidate = Candidate(of_class=1, directions=np.array([direction], float), tested=1)
-    return MeasureDistances(candidates=[candidate], draws=20, rows=50)
+    candidate = Candidate(of_class=1, directions=np.array([direction], float), tested=1, draws=20)
+    return MeasureDistances(candidates=[candidate], rows=50)
 
 
 def test_a_value_that_too_few_rows_hold_shows_in_no_distance():

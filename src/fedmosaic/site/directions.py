@@ -24,7 +24,7 @@ MOST_ATTACKS = 32
 """Each is tested along every other's directions, so the work grows with the square of this."""
 MOST_ROWS = 1000
 """Of each side, in one transport problem."""
-MOST_DRAWS = 1000
+FEWEST_DRAWS, MOST_DRAWS = 20, 1000
 _POOL = 5 * MOST_ROWS
 """Of each side: the rows that the draws are taken from."""
 QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
@@ -95,6 +95,8 @@ class Candidate(Record):
     directions: Float64s
     tested: int = Field(ge=1, le=MOST_DIRECTIONS)
     """This attack is tested along so many of every candidate's directions, or all that one has."""
+    draws: int = Field(ge=FEWEST_DRAWS, le=MOST_DRAWS)
+    """At each site."""
 
 
 class Measured(Record):
@@ -113,7 +115,6 @@ class MeasureDistances(Task[Nothing, Distances]):
     kind = "explain.distances"
 
     candidates: list[Candidate] = Field(max_length=MOST_ATTACKS)
-    draws: int = Field(ge=20, le=MOST_DRAWS)
     rows: int = Field(ge=20, le=MOST_ROWS)
 
     def views(self, label: int) -> list[tuple[int, int]]:
@@ -175,8 +176,10 @@ class MeasureDistances(Task[Nothing, Distances]):
                 samples.append([(points[drawn], times / size) for points in views])
             return [wasserstein(*attack, *benign) for attack, benign in zip(*samples, strict=True)]
 
-        distances = spread(draw, np.random.default_rng(site.seed).spawn(self.draws))
-        quantiles: Floats = np.quantile(distances, QUANTILES, axis=0).T
+        draws = self.candidates[self._labels.index(label)].draws
+        distances = spread(draw, np.random.default_rng(site.seed).spawn(draws))
+        # NumPy's default would put the 5th percentile of 20 draws at the 9th of their distribution.
+        quantiles: Floats = np.quantile(distances, QUANTILES, axis=0, method="weibull").T
         return quantiles
 
 

@@ -17,6 +17,7 @@ from fedmosaic.methods.features import Features
 from fedmosaic.numerics.transport import principal
 from fedmosaic.records import Record
 from fedmosaic.site.directions import (
+    FEWEST_DRAWS,
     MOST_ATTACKS,
     MOST_DRAWS,
     MOST_ROWS,
@@ -35,7 +36,7 @@ _NO_DIRECTIONS = "no site has enough rows of it, beside benign ones that differ,
 
 
 class Inquiry(Job):
-    draws: int = Field(100, ge=20, le=MOST_DRAWS)
+    draws: int = Field(100, ge=FEWEST_DRAWS, le=MOST_DRAWS)
     rows: int = Field(200, ge=20, le=MOST_ROWS)
 
     @property
@@ -106,10 +107,16 @@ def explain(job: Inquiry, federation: Federation) -> Explanation:
 
     joined = {label: _joined(list(found[label].values())) for label in sorted(found)}
     candidates = [
-        Candidate(of_class=label, directions=one.directions, tested=_needed(one))
+        Candidate(
+            of_class=label,
+            directions=one.directions,
+            tested=_needed(one),
+            # The sites' percentiles are averaged, so they can share the draws.
+            draws=max(FEWEST_DRAWS, -(-job.draws // len(found[label]))),
+        )
         for label, one in joined.items()
     ]
-    task = MeasureDistances(candidates=candidates, draws=job.draws, rows=job.rows)
+    task = MeasureDistances(candidates=candidates, rows=job.rows)
     replies = session.exchange(task).by_site
     names = [schema.classes[label] for label in joined]
     explained = {}
