@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from sklearn.metrics import precision_recall_fscore_support
 
 from benchmarks.datasets import LABEL
 from benchmarks.figures import Figure
@@ -33,6 +34,18 @@ def rows(random: np.random.Generator, counts: dict[int, int]) -> pd.DataFrame:
     return pd.concat(parts).sample(frac=1, random_state=0)
 
 
+def ideal(frame: pd.DataFrame) -> dict[str, list[float]]:
+    """Each class's precision and recall under Bayes' rule, which knows the Gaussians and the mix."""
+    points, names = frame[["x", "y"]].to_numpy(), np.unique(frame[LABEL])
+    chances = [
+        np.average(np.exp(-np.square(points[:, None] - means).sum(axis=2) / 2), axis=1, weights=odds)
+        * (frame[LABEL] == name).mean()
+        for name, (means, odds) in zip(names, CLASSES, strict=True)
+    ]
+    precision, recall, *_ = precision_recall_fscore_support(frame[LABEL], names[np.argmax(chances, axis=0)])
+    return {"precision": list(100 * precision), "recall": list(100 * recall)}
+
+
 def run(_: Path) -> list[Figure]:
     # The mix of the paper's test rows. Three quarters are about its 42,500 training rows.
     frame = rows(np.random.default_rng(0), {0: 11_200, 1: 16_800, 2: 11_200, 3: 16_800})
@@ -44,5 +57,6 @@ def run(_: Path) -> list[Figure]:
             ours = getattr(scores, measure).values()
             lines += [[f"{layout}, {measure}", *ours], ["published", *map(float, theirs)]]
             gaps += [abs(100 * one.mean - other) for one, other in zip(ours, theirs, strict=True)]
+    lines += [[f"Bayes rule, {measure}", *figures] for measure, figures in ideal(frame).items()]
     show(["", *scores.recall], *lines)
     return [Figure("Largest gap to Table 2, in points", max(gaps), at_most=1)]

@@ -71,9 +71,10 @@ def _factors(offsets: Floats, floor: Floor) -> Floats:
     # Exact loadings would show a row that breaks a rule among features, such as that two are equal. A row
     # adds about 1 / rows to a correlation, so rounding to its sampling error hides that and loses little.
     correlations = np.round((offsets[:, varying] / spreads[varying]).T @ scores) / np.sqrt(rows)
-    factors = np.zeros((len(spreads), scores.shape[1]))
+    factors: Floats = np.zeros((len(spreads), scores.shape[1]))
     factors[varying] = correlations / np.linalg.norm(correlations, axis=1, keepdims=True).clip(min=1)
-    return factors * spreads[:, None]
+    factors *= spreads[:, None]
+    return factors
 
 
 def prototypes(x: Points, size: int, floor: Floor) -> tuple[Floats, NDArray[np.int64]]:
