@@ -228,6 +228,7 @@ def test_the_page_stands_alone_and_keeps_names_as_text(run, tmp_path, files):
         ([], "needs labels"),
         ([*QUICK, "--class", "flood"], "needs both"),
         ([*QUICK, "--rows", 5000], "rows"),
+        ([*QUICK, "--set", "mask=true"], "no setting 'mask'"),
         ([*QUICK, "--out", "north.csv"], "no HTML file"),
     ],
 )

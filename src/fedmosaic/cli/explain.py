@@ -5,6 +5,7 @@ import click
 
 from fedmosaic.cli.flags import READING, check_page, job_at_sites, job_flags, json_flag, site_flag
 from fedmosaic.cli.terminal import say, say_json, table
+from fedmosaic.errors import InputError
 
 
 @click.command()
@@ -47,6 +48,8 @@ def explain(
     from fedmosaic.steps.run import federation_for
 
     check_page(out)
+    if unused := [key for key, _ in flags["settings"] if key != "masking"]:
+        raise InputError(f"explain has no setting {unused[0]!r}. It takes only --set masking.")
     job = directions.inquiry_of(job_at_sites(job_file, named, flags), draws=draws, rows=rows)
     with replacing(out) as draft:
         found = directions.explain(job, federation_for(job))
