@@ -36,6 +36,12 @@ def _flows(rows: int) -> pd.DataFrame:
     return pd.DataFrame(frame.to_dict(as_series=False)).round(4).replace({LABEL: {generated.BENIGN: BENIGN}})
 
 
+def _small(data: Path) -> Star:
+    """3,000 training rows. A quarter of so few would be too few to score on."""
+    frame = _flows(14_000)
+    return Star(star(frame[:4_000], 0).sites, frame[4_000:])
+
+
 def _clusters(rows: int, columns: int, attacks: int) -> pd.DataFrame:
     """Two Gaussians a class in 12 dimensions. A third of the columns mix those, and the rest are noise."""
     values, labels = make_classification(
@@ -63,7 +69,7 @@ def _regrouped(layout: Star, sites: int) -> Star:
 
 
 WORKLOADS: dict[str, Callable[[Path], Star]] = {
-    "small": lambda data: star(_flows(4_000), 0),
+    "small": _small,
     "iot-23": lambda data: star(datasets.iot23(data), 0),
     "ait": _networks,
     "wide": lambda data: star(_clusters(20_000, 1_000, 5), 0),

@@ -9,13 +9,13 @@ from fedmosaic.limits import MAX_ROWS
 
 CELL_BYTES = 4
 """In a table: a float32, or the index of a text."""
-WORK_CELL_BYTES, WORK_ROW_BYTES = 3, 50
+WORK_CELL_BYTES, WORK_ROW_BYTES = 2.5, 50
 """What training adds: copies of each cell's bin, and each row's hash, class and place in several orders."""
 _SPARE_BYTES = 128 * 2**20
 """For code that is yet to be loaded, and the fit itself."""
 _TRIFLE_BYTES = 16 * 2**20
 
-_promised: WeakKeyDictionary[object, int] = WeakKeyDictionary()
+_promised: WeakKeyDictionary[object, float] = WeakKeyDictionary()
 _lock = threading.Lock()
 
 
@@ -44,7 +44,7 @@ def admit(
     table, added = rows * columns * CELL_BYTES, work * rows * (columns * WORK_CELL_BYTES + WORK_ROW_BYTES)
     with _lock:
         others = sum(size for other, size in _promised.items() if other is not holder)
-    needed = others + added // (1 + reading) + (0 if holder else table)
+    needed = others + added / (1 + reading) + (0 if holder else table)
     if needed > _TRIFLE_BYTES and needed + _SPARE_BYTES > (room := memory.room()):
         free = max(room + (table if holder else 0) - others - _SPARE_BYTES, 0)
         fitting = round(free * rows / max(table + added, 1), -3)
