@@ -9,6 +9,12 @@ from pathlib import Path
 from fedmosaic.errors import InputError
 
 
+def keep_apart(out: Path, *inputs: Path) -> None:
+    for given in inputs:
+        if out.resolve().is_relative_to(given.resolve()):
+            raise InputError(f"{out} would be written over or into the input, {given}. Choose another place.")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a draft beside `path`, which takes its place only if the block succeeds."""

@@ -72,6 +72,10 @@ def methods(advice):
     return [one.method for one in advice.recommendations]
 
 
+def test_an_edge_names_no_data_sets_and_stands_in_no_ones_way():
+    assert methods(advise(Needs(label="attack"), [*OPEN, site("west", datasets=[])]))
+
+
 def relaxed(advice):
     return {one.need for one in advice.relax}
 

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from fedmosaic.cli.service import until_stopped
+from fedmosaic.cli.service import health_flag, until_stopped
 
 
 @click.command()
@@ -32,11 +32,7 @@ from fedmosaic.cli.service import until_stopped
     help="For its own sites. Keep it under the job's.",
 )
 @click.option("--fetch-models", is_flag=True, help="Copy each promoted model to the registry DIR/models.")
-@click.option(
-    "--health",
-    metavar="[HOST:]PORT",
-    help="Serve /healthz, /readyz and /metrics. Beyond loopback, /metrics needs FEDMOSAIC_METRICS_TOKEN.",
-)
+@health_flag
 def edge(
     invite: Path | None,
     connection: Path,

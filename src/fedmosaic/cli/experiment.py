@@ -3,13 +3,13 @@ from typing import Any
 
 import click
 
-from fedmosaic.cli.flags import READING, given, job_flags, json_flag, layout_flags
+from fedmosaic.cli.flags import READING, given, job_file_flag, job_flags, json_flag, layout_flags
 from fedmosaic.cli.terminal import say, say_json, table
 
 
 @click.command()
 @click.argument("file", type=Path)
-@click.option("--job", "job_file", metavar="FILE", help="A YAML or JSON job file. Flags override it.")
+@job_file_flag
 @click.option(
     "--method",
     "methods",

@@ -3,7 +3,15 @@ from typing import Any
 
 import click
 
-from fedmosaic.cli.flags import READING, check_page, job_at_sites, job_flags, json_flag, site_flag
+from fedmosaic.cli.flags import (
+    READING,
+    check_page,
+    job_at_sites,
+    job_file_flag,
+    job_flags,
+    json_flag,
+    site_flag,
+)
 from fedmosaic.cli.terminal import say, say_json, table
 from fedmosaic.errors import InputError
 
@@ -11,7 +19,7 @@ from fedmosaic.errors import InputError
 @click.command()
 @click.argument("sites", nargs=-1, metavar="[SITE]...")
 @click.option("--out", required=True, type=Path, metavar="FILE", help="Where the HTML page goes.")
-@click.option("--job", "job_file", metavar="FILE", help="A YAML or JSON job file. Flags override it.")
+@job_file_flag
 @click.option("--draws", default=100, show_default=True, metavar="N", help="How often the test draws rows.")
 @click.option("--rows", default=200, show_default=True, metavar="N", help="Of each side, in one draw.")
 @job_flags(

@@ -150,6 +150,9 @@ _FLAGS = {
 EVERY_FIELD = tuple(_FLAGS)
 READING = ("columns", "log_type", "since", "until")
 
+job_file_flag = click.option(
+    "--job", "job_file", metavar="FILE", help="A YAML or JSON job file. Flags override it."
+)
 json_flag = click.option(
     "--json", "as_json", is_flag=True, help="Print the result as JSON, and nothing else."
 )
@@ -184,7 +187,7 @@ def rehearsal_flags(command: F) -> F:
     fields += ["seed", "balance", "cap", "dataset", "epsilon", "delta", "public", *READING]
     for decorate in (
         job_flags(*fields, dataset="Which data set the job reads."),
-        click.option("--job", "job_file", metavar="FILE", help="A YAML or JSON job file. Flags override it."),
+        job_file_flag,
         click.option(
             "--policy", type=Path, metavar="FILE", help="The site's policy. Default: the built-in one."
         ),

@@ -5,7 +5,7 @@ import click
 
 from fedmosaic.cli.flags import json_flag
 from fedmosaic.cli.terminal import say, say_json, table
-from fedmosaic.plurals import counted
+from fedmosaic.plurals import counted, listed
 
 if TYPE_CHECKING:
     from fedmosaic.report.inspection import ColumnView, ModelView, SummariesView
@@ -66,8 +66,7 @@ def _model_lines(view: "ModelView") -> list[str]:
 def _values(column: "ColumnView") -> str:
     if column.categories is None:
         return f"numbers, in {counted(len(column.edges or ()) + 1, 'bin')}"
-    rest = column.categories[_CATEGORIES_SHOWN:]
-    return ", ".join(column.categories[:_CATEGORIES_SHOWN]) + (f" and {len(rest)} more" if rest else "")
+    return listed(column.categories, _CATEGORIES_SHOWN)
 
 
 def _summaries_lines(view: "SummariesView") -> list[str]:

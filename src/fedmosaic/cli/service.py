@@ -17,6 +17,11 @@ connection_flag = click.option(
     help="The aggregator's admin.json, or a file written by: fedmosaic token create.",
 )
 
+health_flag = click.option(
+    "--health",
+    metavar="[HOST:]PORT",
+    help="Serve /healthz, /readyz and /metrics. Beyond loopback, /metrics needs FEDMOSAIC_METRICS_TOKEN.",
+)
 last_flag = click.option(
     "--last",
     type=click.IntRange(1, 10**9),

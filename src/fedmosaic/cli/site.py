@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from fedmosaic.cli.service import until_stopped
+from fedmosaic.cli.service import health_flag, until_stopped
 
 
 @click.command()
@@ -22,11 +22,7 @@ from fedmosaic.cli.service import until_stopped
 @click.option(
     "--fetch-models", is_flag=True, help="Copy each promoted model to DIR/models, for serve and watch."
 )
-@click.option(
-    "--health",
-    metavar="[HOST:]PORT",
-    help="Serve /healthz, /readyz and /metrics. Beyond loopback, /metrics needs FEDMOSAIC_METRICS_TOKEN.",
-)
+@health_flag
 def site(
     invite: Path | None,
     data: tuple[str, ...],

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from fedmosaic.cli.flags import EVERY_FIELD, job_at_sites, job_flags, json_flag, site_flag
+from fedmosaic.cli.flags import EVERY_FIELD, job_at_sites, job_file_flag, job_flags, json_flag, site_flag
 from fedmosaic.cli.scorecard import scorecard_lines
 from fedmosaic.cli.terminal import say, say_json
 from fedmosaic.plurals import counted
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("sites", nargs=-1, metavar="[SITE]...")
 @click.option("--out", required=True, type=Path, metavar="DIR", help="Where the model and its report go.")
-@click.option("--job", "job_file", metavar="FILE", help="A YAML or JSON job file. Flags override it.")
+@job_file_flag
 @job_flags(*EVERY_FIELD)
 @site_flag
 @click.option("--if-drift", is_flag=True, help="Train only if recent rows differ from the promoted model's.")

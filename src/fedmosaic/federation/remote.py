@@ -19,6 +19,7 @@ from fedmosaic.errors import InputError
 from fedmosaic.federation.connection import Connection, UnreachableError
 from fedmosaic.federation.interface import Failure
 from fedmosaic.limits import MAX_SITES
+from fedmosaic.plurals import listed
 from fedmosaic.records import Blob, Record
 
 log = logging.getLogger(__name__)
@@ -123,8 +124,8 @@ class RemoteFederation:
                         f"it was offline at {late}" if site in answers.offline else f"it missed {late}"
                     )
                 break
-            shown = (f"{site} (offline)" if site in answers.offline else site for site in waiting[:_NAMED])
-            names = ", ".join(shown) + (f" and {len(waiting) - _NAMED} more" if waiting[_NAMED:] else "")
+            shown = [f"{site} (offline)" if site in answers.offline else site for site in waiting]
+            names = listed(shown, _NAMED)
             if names and names != noticed and time.monotonic() < until:
                 log.warning("Waiting for %s.", noticed := names)
         return {site: replies[site] if site in replies else Failure(failures[site]) for site in sites}

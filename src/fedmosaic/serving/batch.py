@@ -16,7 +16,7 @@ from fedmosaic.data.options import ReadOptions
 from fedmosaic.data.reading import read_batches
 from fedmosaic.data.table import Table, Texts, name_key
 from fedmosaic.errors import InputError
-from fedmosaic.files import replacing
+from fedmosaic.files import keep_apart, replacing
 from fedmosaic.model import Model, Verdicts
 from fedmosaic.progress import progress
 
@@ -56,8 +56,8 @@ def predict_file(
     for name in copy:
         if keys.count(name_key(name)) > 1:
             raise InputError(f"The output would have two columns named {name!r}. Leave that --copy out.")
-    if isinstance(out, Path) and out.resolve().is_relative_to(path.resolve()):
-        raise InputError(f"{out} would be written over or into the input, {path}. Choose another place.")
+    if isinstance(out, Path):
+        keep_apart(out, path)
     columns = model.data_schema.columns
     text = [column.name for column in columns if column.type == "category" or column.stray_text]
     numbers = [column.name for column in columns if column.name not in text]

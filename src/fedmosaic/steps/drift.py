@@ -9,6 +9,7 @@ from fedmosaic.federation.interface import Federation
 from fedmosaic.federation.local import LocalFederation
 from fedmosaic.job import Job
 from fedmosaic.numerics.drift import corrected
+from fedmosaic.plurals import listed
 from fedmosaic.protocol.messages import Scope
 from fedmosaic.records import Record
 from fedmosaic.site.drift import CompareRows, Findings
@@ -46,7 +47,7 @@ class DriftResult(Record):
 
     def where(self) -> str:
         places = [f"{test.site} ({test.of_class or 'all rows'})" for test in self.tests if test.drift]
-        return ", ".join(places[:6]) + (f" and {len(places) - 6} more" if len(places) > 6 else "")
+        return listed(places)
 
 
 class Drift(Artifact):

@@ -85,7 +85,7 @@ def _obstacles(name: str, offer: Offer, cost: Cost | None, setting: Setting) -> 
     if method.needs_labels and not setting.label:
         yield Obstacle(need="label", cause="It needs labels.")
     if needs.model and needs.model != offer.family:
-        yield Obstacle(need="model", cause=f"It gives {offer.family or 'another kind of model'}.")
+        yield Obstacle(need="model", cause=f"Its kind of model is {offer.family or 'another'}.")
     for call in () if method.supports_epsilon else setting.private_for:
         yield Obstacle(need=call.need, cause=f"{call.cause} It has none.")
     if (masking := setting.masked_for) and not offer.maskable:

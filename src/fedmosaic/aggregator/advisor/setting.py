@@ -82,7 +82,8 @@ class Setting:
     def _check_terms(self) -> None:
         """By the sites' own code, one need at a time, so that a refusal names the need to change."""
         refusing: dict[tuple[str, str], list[str]] = defaultdict(list)
-        for site in self._members:
+        # An edge names no data sets: its own sites have them.
+        for site in (site for site in self._members if site.datasets):
             try:
                 choose_dataset(self.needs.dataset, site.datasets)
             except RefusalError as error:
@@ -154,5 +155,7 @@ class Setting:
             self.notices += ["One site's sums cannot be masked." for _ in self.sites]
             return None
         if len(self.sites) - self.needs.dropouts == 1:
-            self._block("dropouts", "A site that is left alone cannot mask its sums. Allow one fewer.")
+            self._block(
+                "dropouts", "A site that is left alone cannot mask its sums. Allow one dropout fewer."
+            )
         return Obstacle(need="trust", cause="The aggregator is not to see each site's sums.")

@@ -28,7 +28,7 @@ from fedmosaic.data.reading.whole import DEFAULT_OPTIONS, no_rows
 from fedmosaic.data.reading.window import within
 from fedmosaic.data.table import Texts, class_name, name_key
 from fedmosaic.errors import InputError
-from fedmosaic.files import replacing
+from fedmosaic.files import keep_apart, replacing
 from fedmosaic.plurals import counted
 from fedmosaic.progress import progress
 
@@ -67,9 +67,7 @@ def label_flows(
     options: ReadOptions = DEFAULT_OPTIONS,
 ) -> Labelled:
     """Write `out` as CSV. `patterns` give rules their classes; the class '' ignores a rule."""
-    for given in path, *alerts, *incidents:
-        if out.resolve().is_relative_to(given.resolve()):
-            raise InputError(f"{out} would be written over or into the input, {given}. Choose another place.")
+    keep_apart(out, path, *alerts, *incidents)
     if out.exists() and not out.is_file():
         raise InputError(f"{out} is a folder or a device. Name a file to write.")
     known, raised = Incidents(incidents, zone), Alerts(alerts, patterns, zone)

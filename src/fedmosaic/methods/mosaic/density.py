@@ -18,6 +18,8 @@ from fedmosaic.records import Record, Uint8s, expect_shape
 
 _ORDINARY, _ATTACKS = 128, 64
 """Components for each kind of row."""
+_MOST_COSTS = 12_000_000
+"""Wide data gets fewer components, or this table would be most of every message and of the scoring time."""
 _ROWS_PER_COMPONENT = 300
 _FEWEST_ROWS = 60
 _BANDWIDTH = 0.03
@@ -59,8 +61,9 @@ def fit_density(rows: Rows, schema: Schema, seed: int) -> Density:
     """Mass is ignored, as a small kind of traffic is as familiar as a large one."""
     random = np.random.default_rng(seed)
     attack = (rows.labels >= 0) & ~schema.is_benign[rows.labels]
+    share = min(_MOST_COSTS / (_ORDINARY + _ATTACKS) / schema.sizes.sum(), 1)
     kinds = [
-        (rows[random.permutation(np.flatnonzero(chosen))], components)
+        (rows[random.permutation(np.flatnonzero(chosen))], int(components * share))
         for chosen, components in ((~attack, _ORDINARY), (attack, _ATTACKS))
         if chosen.any()
     ]

@@ -36,19 +36,23 @@ class Vault:
 
     def __init__(self, path: Path | None) -> None:
         self._store = Durable(path, [_TABLE])
+        self._channels: dict[str, dict[str, AESSIV]] = {}
+        """Those of the latest identity. Each costs a key agreement."""
 
     @contextmanager
     def party(self, job: str) -> Iterator["Party"]:
         with self._store.changing() as sql:
-            yield Party(sql, job)
+            yield Party(sql, job, self._channels)
 
 
 class Party:
-    def __init__(self, sql: sqlite3.Connection, job: str) -> None:
+    def __init__(self, sql: sqlite3.Connection, job: str, channels: dict[str, dict[str, AESSIV]]) -> None:
         self._sql, self._job = sql, job
         self._secret = self._once("secret", self._new_secret)
         self._identity = KeyPair(derive(self._secret, "identity"))
-        self._channels: dict[str, AESSIV] = {}
+        if self._identity.public not in channels:
+            channels.clear()
+        self._channels = channels.setdefault(self._identity.public, {})
 
     def identity(self) -> Identity:
         return Identity(key=self._identity.public)

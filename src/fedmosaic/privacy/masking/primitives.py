@@ -1,6 +1,7 @@
 """Keys, masks and shares, on `cryptography` and PyCryptodome's Shamir sharing."""
 
 from collections.abc import Mapping
+from functools import cache
 
 import numpy as np
 from Crypto.Protocol.SecretSharing import Shamir
@@ -14,6 +15,8 @@ Words = NDArray[np.uint64]
 """Sums in a row. Arithmetic on them wraps around, which is what makes a mask hide everything."""
 
 SECRET_BYTES = 16
+_MODULUS = 2**128 + 2**7 + 2**2 + 2 + 1
+"""Of the field that secrets are shared in."""
 
 
 def derive(secret: bytes, purpose: str, size: int = SECRET_BYTES) -> bytes:
@@ -64,7 +67,33 @@ def split(secret: bytes, threshold: int, holders: int) -> list[bytes]:
 
 def combine(shares: Mapping[int, bytes]) -> bytes:
     """From shares by their places in what `split` gave."""
+    if list(shares) != list(range(len(shares))):
+        return _interpolate(shares)
+    bits = np.unpackbits(
+        np.frombuffer(b"".join(one[::-1] for one in shares.values()), np.uint8), bitorder="little"
+    )
+    return bytes(np.bitwise_xor.reduce(_bit_images(len(shares))[bits.view(bool)]))
+
+
+def _interpolate(shares: Mapping[int, bytes]) -> bytes:
     return Shamir.combine([(place + 1, share) for place, share in shares.items()], ssss=False)
+
+
+@cache
+def _bit_images(count: int) -> NDArray[np.uint8]:
+    """What each bit of the first `count` shares adds to the secret. Those serve unless a site is lost.
+
+    The coordinator recovers a secret for every site and sum, and interpolating takes milliseconds each time.
+    It is linear, so once for each share will do. A recovered secret is checked against its commitment.
+    """
+    images = []
+    for place in range(count):
+        unit = {other: int(other == place).to_bytes(SECRET_BYTES) for other in range(count)}
+        image = int.from_bytes(_interpolate(unit))
+        for _ in range(8 * SECRET_BYTES):
+            images.append(image.to_bytes(SECRET_BYTES))
+            image = (image << 1) ^ (_MODULUS * (image >> 127))
+    return np.frombuffer(b"".join(images), np.uint8).reshape(-1, SECRET_BYTES)
 
 
 def in_a_row(sums: Mapping[str, NDArray[np.int64]]) -> Words:
