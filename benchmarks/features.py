@@ -24,7 +24,7 @@ def _commands(layout: Star, folder: Path) -> dict[str, list[object]]:
     )
     label, model = ["--label", LABEL], folder / "model"
     train = ["train", *sites, *label, "--out", folder / "other"]
-    named = [word for name in sorted(layout.test[LABEL].unique()) for word in ("--class", name)]
+    named = [word for name in layout.test[LABEL].value_counts().index for word in ("--class", name)]
     private = [*train, "--epsilon", 3, *named]
     return {
         "train, unmasked": ["train", *sites, *label, "--set", "masking=false", "--out", model],
@@ -35,6 +35,7 @@ def _commands(layout: Star, folder: Path) -> dict[str, list[object]]:
         "evaluate": ["evaluate", model, test],
         "watch": ["watch", model, test, "--once", "--out", folder / "alerts.jsonl"],
         "drift": ["drift", sites[0], test, *label],
-        "explain": ["explain", *sites, *label, "--out", folder / "attacks.html"],
+        # It tests every pair of attacks, so it gets the ten largest classes.
+        "explain": ["explain", *sites, *label, *named[:20], "--out", folder / "attacks.html"],
         "experiment": ["experiment", test, *label, "--layout", "dirichlet", "--replicates", 1],
     }

@@ -90,7 +90,7 @@ def test_among_many_columns_the_reasons_are_found_without_trying_each():
     values = np.random.default_rng(0).normal(size=(1200, 301))
     values[::4, -1] += 10
     frame = pd.DataFrame(values).add_prefix("c").assign(label=["scan", "benign", "benign", "benign"] * 300)
-    model = fedmosaic.train([frame], label="label", drift="off", settings={"refine": 0, "rounds": 10}).model
+    model = fedmosaic.train([frame], label="label", drift="off", settings={"refine": 0, "rounds": 40}).model
     scored = []
     explainer = Explainer(
         model.data_schema, model.baseline, lambda bins: scored.append(len(bins)) or model._score(bins)
