@@ -92,6 +92,14 @@ def test_wide_data_is_split_at_every_few_bins_with_blanks_and_categories_apart()
     assert np.array_equal(forest.margins(bins).argmax(axis=1), labels)
 
 
+def test_a_flag_among_wide_columns_keeps_its_two_values_apart():
+    sizes = np.array([256, 256, 256, 4], np.int32)
+    bins = np.random.default_rng(0).integers(1, [256, 256, 256, 3], (400, 4)).astype(np.uint8)
+    labels, settings = bins[:, 3] - 1, Boosting(rounds=5, most_bins=100)
+    forest, _ = boost(bins, labels, np.ones(400), 2, sizes, np.zeros(4, bool), settings)
+    assert np.array_equal(forest.margins(bins).argmax(axis=1), labels)
+
+
 def test_one_class_needs_no_tree_and_absent_ones_are_never_predicted():
     bins, _ = rows(0, 100, 2)
     forest, _ = fit(bins, np.ones(100, int), 3)

@@ -29,7 +29,7 @@ class Boosting:
     """Of the columns, for each tree."""
     least_gain: float = 0.5
     most_bins: int = 20_000
-    """Over a tree's columns. On wider data, it splits numbers only at every few bins."""
+    """Over a tree's columns. On wider data, it splits many-valued numbers only at every few bins."""
 
 
 def boost(
@@ -120,7 +120,10 @@ class _Grower:
         count = len(rows.sizes)
         columns = np.sort(self._random.permutation(count)[: max(round(count * settings.column_share), 8)])
         sizes = rows.sizes[columns]
-        strides = np.where(rows.is_category[columns], 1, -(-sizes.sum() // settings.most_bins))
+        # A column within its share of the bins keeps them all, or a flag's two values might fall into one.
+        needed = -(-sizes * len(columns) // settings.most_bins)
+        strides = np.minimum(needed, -(-sizes.sum() // settings.most_bins))
+        strides[rows.is_category[columns]] = 1
         # Bin 0 holds the blanks, and stays apart.
         merged = (-(-np.arange(256) // strides[:, None])).astype(np.uint8)
         starts = np.r_[0, np.cumsum(merged[np.arange(len(columns)), sizes - 1] + np.intp(1))]
