@@ -24,6 +24,8 @@ CLIP = 0.5
 
 _CLEAR = 3.0
 """The deviations by which a group's rows must stand out. Other groups would only add noise to the total."""
+_LARGEST_COUNT = 1e10
+"""Beside a forged one far past this, rounding would leave a column no shares to draw from."""
 _UNITS = 1024
 _EXACT_ROWS = 2**24 // _UNITS
 """So many rows' whole units add up exactly in float32."""
@@ -132,6 +134,8 @@ class CountClasses(Task[Nothing, NoisyClasses]):
     def check(self, sums: Nothing, own: NoisyClasses, schema: Schema) -> None:
         expect_shape("class_rows", own.class_rows, len(schema.classes))
         expect_shape("counts", own.counts, len(schema.classes) + 1, schema.sizes.sum() + 1)
+        if np.abs(own.counts).max() > _LARGEST_COUNT:
+            raise ValueError("a count is too large for any rows and noise")
 
 
 class CellCounts(Sums):
