@@ -43,7 +43,7 @@ def test_room_is_the_least_that_any_limit_leaves(tmp_path, place):
 
 
 def test_sites_that_fit_one_by_one_may_not_fit_together(monkeypatch):
-    monkeypatch.setattr(memory, "room", lambda: 500 * MIB)
+    monkeypatch.setattr(memory, "room", lambda: 350 * MIB)
     north, south = Table("north", {}, 0), Table("south", {}, 0)
     admit("north", 1_000_000, 40, north)
     with pytest.raises(TooManyRowsError, match=r"south does not fit.*beside the other files"):

@@ -98,10 +98,18 @@ def test_factors_make_unseen_rows_likelier_than_variances_alone_do():
     assert full > diagonal + 5
 
 
-def test_no_factor_is_one_rows_own():
+@pytest.mark.parametrize("copies", [1, 2, 4])
+def test_no_factor_belongs_to_fewer_rows_than_the_floor(copies):
     x = correlated(60, 40, 3)
-    x[0] += 5
+    x[:copies] = x[0] + 5
     assert np.count_nonzero(gaussian(x, Floor())[1]) == 40
+
+
+@pytest.mark.parametrize(("copies", "kept"), [(3, 297), (4, 296), (8, 300)])
+def test_a_covariance_leaves_out_odd_rows_unless_they_meet_the_floor(copies, kept):
+    x = correlated(300, 6, 3)
+    x[:copies] = x[0] + 5
+    assert gaussian(x, Floor())[2] == kept
 
 
 def test_factors_do_not_place_a_row_that_breaks_a_rule_among_features():

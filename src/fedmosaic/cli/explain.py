@@ -13,7 +13,6 @@ from fedmosaic.cli.flags import (
     site_flag,
 )
 from fedmosaic.cli.terminal import say, say_json, table
-from fedmosaic.errors import InputError
 
 
 @click.command()
@@ -57,7 +56,7 @@ def explain(
 
     check_page(out)
     if unused := [key for key, _ in flags["settings"] if key != "masking"]:
-        raise InputError(f"explain has no setting {unused[0]!r}. It takes only --set masking.")
+        raise click.UsageError(f"explain has no setting {unused[0]!r}. It takes only --set masking.")
     job = directions.inquiry_of(job_at_sites(job_file, named, flags), draws=draws, rows=rows)
     with replacing(out) as draft:
         found = directions.explain(job, federation_for(job))

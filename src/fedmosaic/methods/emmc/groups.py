@@ -37,7 +37,7 @@ def variances(x: Floats) -> Floats:
 def gaussian(x: Points, floor: Floor) -> tuple[Floats, Floats, int]:
     """A mean, a covariance and the rows behind them. Few rows give only the covariance's leading factors.
 
-    A row that alone makes half the spread in some direction could be solved for, so it is left out.
+    Rows that could be solved for are left out.
     """
     kept: NDArray[Any] = x
     identity = np.eye(x.shape[1])
@@ -45,11 +45,11 @@ def gaussian(x: Points, floor: Floor) -> tuple[Floats, Floats, int]:
         kept = settled(kept, floor)
         offsets = kept - kept.mean(axis=0)
         scatter = offsets.T @ offsets
-        leverage = np.vecdot(offsets @ np.linalg.inv(scatter + 1e-8 * identity), offsets)
-        if leverage.max() < 0.5:
+        exposed = _exposed(offsets @ np.linalg.inv(scatter + 1e-8 * identity), offsets, floor)
+        if not exposed.any():
             covariance = scatter / len(kept) + VARIANCE * identity
             return kept.mean(axis=0), covariance, len(kept)
-        kept = kept[leverage < 0.5]
+        kept = kept[~exposed]
     kept = settled(x, floor)
     factors = _factors(kept - kept.mean(axis=0), floor)
     covariance = _SHRINK * factors @ factors.T
@@ -57,17 +57,33 @@ def gaussian(x: Points, floor: Floor) -> tuple[Floats, Floats, int]:
     return kept.mean(axis=0), covariance, len(kept)
 
 
+def _exposed(towards: Floats, offsets: Floats, floor: Floor) -> NDArray[np.bool_]:
+    """Rows that make half the spread in their direction, or three quarters with fewer than the floor.
+
+    `towards` is `offsets` times the inverse of their scatter matrix.
+    """
+    leverage, few = np.vecdot(towards, offsets), max(floor.rows - 1, 1)
+    exposed: NDArray[np.bool_] = leverage >= 0.5
+    for row in np.flatnonzero(~exposed & (leverage * few >= 0.75)):
+        shares = np.square(offsets @ towards[row]) / leverage[row]
+        exposed[row] = np.partition(shares, -few)[-few:].sum() >= 0.75
+    return exposed
+
+
 def _factors(offsets: Floats, floor: Floor) -> Floats:
     """(features, factors): the leading principal axes, each scaled by the spread along it.
 
-    The means, the variances and each factor take a floor's worth of rows. The factors end before a row makes
-    half the spread in some direction among them.
+    The means, the variances and each factor take a floor's worth of rows. The factors end before they
+    would expose a row.
     """
     rows, spreads = len(offsets), offsets.std(axis=0)
     varying = spreads > 1e-6
     scores, sizes, _ = np.linalg.svd(offsets[:, varying], full_matrices=False)
     scores = scores[:, sizes > 1e-6][:, : max(0, rows // floor.rows - 2)]
-    scores = scores[:, np.square(scores).cumsum(axis=1).max(axis=0) < 0.5]
+    for count in range(1, scores.shape[1] + 1):
+        if _exposed(scores[:, :count], scores[:, :count], floor).any():
+            scores = scores[:, : count - 1]
+            break
     # Exact loadings would show a row that breaks a rule among features, such as that two are equal. A row
     # adds about 1 / rows to a correlation, so rounding to its sampling error hides that and loses little.
     correlations = np.round((offsets[:, varying] / spreads[varying]).T @ scores) / np.sqrt(rows)
