@@ -1,7 +1,9 @@
 """Jobs and models through the API. Nothing is trained here."""
 
 import json
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from click.testing import CliRunner
@@ -112,6 +114,20 @@ def test_jobs_take_turns_and_resume_after_a_restart(service):
     wait_for(lambda: len(again.runs) == 3)
     assert again.runs == service.runner.runs | {4: again.runs[4]}
     assert [job.number for job in service.admin.jobs("running")] == [4, 2, 1]
+
+
+def test_a_stored_job_that_would_now_be_refused_fails_and_the_others_resume(service):
+    for seed in range(2):
+        service.admin.submit(Job(seed=seed))
+    service.stop_aggregator()
+    stored = json.dumps({"job": {"since": "2026-03-02T00:00:00Z", "until": "2026-03-01T00:00:00Z"}})
+    (file,) = service.folder.rglob("jobs.db")
+    with closing(sqlite3.connect(file)) as database, database:
+        database.execute("UPDATE submissions SET submission = ? WHERE job = 1", [stored])
+    service.start_aggregator(again := IdleRunner())
+    wait_for(lambda: 2 in again.runs)
+    (failed,) = service.admin.jobs("failed")
+    assert (failed.number, "later than since" in failed.message) == (1, True)
 
 
 def test_a_job_whose_runner_crashes_fails(service, monkeypatch):

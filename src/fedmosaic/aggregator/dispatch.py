@@ -154,8 +154,13 @@ class Dispatcher:
 
     def resume(self) -> None:
         for job in self._logbook.active():
-            if job.submitted:
+            if not job.submitted:
+                continue
+            try:
                 self._start(job.number, self._logbook.submission(job.number))
+            except ValidationError as error:  # The release that took it checked less.
+                message = f"It is invalid: {describe_invalid(error)}. Correct it, and submit it again."
+                self._logbook.update(job.number, message, state="failed", message=message, waiting_for=[])
 
     async def stop(self) -> None:
         """The jobs keep their state, and so resume at the next start."""
