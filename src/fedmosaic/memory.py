@@ -1,9 +1,12 @@
 """How much more memory this process can take. Linux kills one that takes more, and leaves no message."""
 
+import ctypes
+import gc
 import math
 import re
 import resource
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 _MOUNTS = {
@@ -23,6 +26,13 @@ def room(root: Path = Path("/")) -> float:
         if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
             left.append(limit - 1024 * _counts(root / "proc/self/status").get(taken, 0))
     return max(min(left), 0)
+
+
+def give_back() -> None:
+    """Worth its time before a refusal: what an earlier job freed counts as taken while glibc keeps it."""
+    gc.collect()
+    with suppress(AttributeError):  # another C library
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _in_containers(root: Path) -> Iterator[int]:

@@ -166,8 +166,7 @@ def _inflated(file: IO[bytes]) -> bytes:
     file.seek(max(packed - 4, 0))
     stated = int.from_bytes(file.read(), "little")
     file.seek(0)
-    # The content, its tensors and their checked copies are in memory at once.
-    kept = stated <= MAX_RECORD_BYTES and (stated < 16 * _BLOCK_BYTES or 3 * stated < memory.room())
+    kept = stated < 16 * _BLOCK_BYTES or (stated <= MAX_RECORD_BYTES and _fits(stated))
     content, size = io.BytesIO(), 0
     with gzip.GzipFile(fileobj=file) as unpacked:
         while block := unpacked.read(_BLOCK_BYTES):
@@ -183,6 +182,13 @@ def _inflated(file: IO[bytes]) -> bytes:
             f"{3 * size >> 20} MiB. Free some, or train with fewer columns or classes."
         )
     return content.getvalue()
+
+
+def _fits(size: int) -> bool:
+    """The content, its tensors and their checked copies are in memory at once."""
+    if 3 * size >= memory.room():
+        memory.give_back()
+    return 3 * size < memory.room()
 
 
 def expect_shape(name: str, array: NDArray[Any], *shape: int) -> None:

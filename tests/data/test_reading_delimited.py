@@ -203,6 +203,17 @@ def test_a_log_type_that_cannot_apply_gets_a_notice(tmp_path, caplog):
     assert "--log-type does not apply" in caplog.text
 
 
+def test_brackets_and_trailing_dashes_among_no_numbers_are_text(tmp_path):
+    table = read_table(saved(tmp_path / "rows.csv", "n,version,range\n1,(1.2),12-\n2,(1.3),\n3,-,512-\n"))
+    assert list(table.column("version").values) == ["(1.2)", "(1.3)", "-"]
+    assert list(table.column("range").values) == ["12-", "", "512-"]
+
+
+def test_a_log_that_speaks_of_memory_is_not_taken_for_a_lack_of_it(tmp_path):
+    content = "n,message\n" + "1,fine\n" * 20_000 + "-,java: Out of Memory Error\n"
+    assert read_table(saved(tmp_path / "rows.csv", content)).rows == 20_001
+
+
 def test_a_missing_file_is_refused(tmp_path):
     with pytest.raises(InputError, match="does not exist"):
         read_table(tmp_path / "rows.csv")

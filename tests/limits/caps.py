@@ -4,14 +4,17 @@ Past the cap on memory an allocation fails, and past the cap on CPU time the pro
 with exit code 2, so a refusal shows that both held. CPU time does not grow with the machine's load.
 """
 
+import os
 import subprocess
 import sys
 
 
 def under(mib=1024, seconds=30):
-    """Put it before a command. Threads' stacks and BLAS buffers count, so they are kept small."""
+    """Put it before a command. Threads' stacks and BLAS buffers count, so they are kept small and few."""
+    two_cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))
     limits = f"ulimit -c 0; ulimit -s 2048; ulimit -d {mib * 1024}; ulimit -t {seconds}"
-    return ["sh", "-c", f'{limits}; export OPENBLAS_NUM_THREADS=1 POLARS_MAX_THREADS=1; exec "$@"', "sh"]
+    script = f'{limits}; export OPENBLAS_NUM_THREADS=1 POLARS_MAX_THREADS=1; exec "$@"'
+    return ["taskset", "-c", two_cores, "sh", "-c", script, "sh"]
 
 
 def python(*arguments, **caps):

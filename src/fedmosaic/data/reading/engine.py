@@ -63,11 +63,12 @@ def _database(process: int) -> Any:
             "autoload_known_extensions": False,
             "python_enable_replacements": False,
             "temp_directory": "",
+            # Each thread has a stack and buffers from the start, so memory would grow with the cores.
+            "threads": min(os.cpu_count() or 1, 4),
+            "async_threads": 8,
         }
     )
-    # Each thread holds buffers of its own, so memory would grow with the cores.
-    (cores,) = database.execute("SELECT current_setting('threads')").fetchall()[0]
-    database.execute(f"SET threads = {min(cores, 4)}; SET enable_external_file_cache = false")
+    database.execute("SET enable_external_file_cache = false")
     database.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL read_ahead_depth = 0")
     return database
 
@@ -81,7 +82,8 @@ def cursor() -> Iterator[Any]:
     try:
         yield opened
     except (duckdb.Error, RuntimeError, UnicodeError) as error:  # nanoarrow raises RuntimeError mid-stream
-        fault = MemoryError if "Out of Memory Error" in str(error) else EngineError
+        # Its later lines may quote the file, and a log may well speak of memory.
+        fault = MemoryError if "Out of Memory Error" in str(error).partition("\n")[0] else EngineError
         raise fault(str(error)) from error
     finally:
         opened.close()

@@ -77,6 +77,7 @@ class Gathering:
     def __init__(self, source: str) -> None:
         self.source = source
         self.rows = 0
+        self.text_bytes = 0
         self.mixed: set[str] = set()
         """Keys of the columns that came as numbers in some batches and as text in others."""
         self._names: dict[str, str] = {}
@@ -106,10 +107,15 @@ class Gathering:
         match gathered, values:
             case _Texts(), Texts():
                 gathered.add(values, self.rows)
+                self.text_bytes += sum(map(len, values.values))
             case _Numbers(), np.ndarray():
                 gathered.add(values, self.rows)
             case _:
                 self.mixed.add(key)
+
+    def clear(self) -> None:
+        self._columns.clear()
+        self._times = None
 
     def text_keys(self) -> Iterable[str]:
         return (key for key, column in self._columns.items() if isinstance(column, _Texts))

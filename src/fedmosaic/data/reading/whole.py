@@ -13,15 +13,16 @@ from fedmosaic.data.reading.folder import sources_of
 from fedmosaic.data.reading.gathering import Gathering
 from fedmosaic.data.reading.source import Source, Wanted
 from fedmosaic.data.reading.window import within
-from fedmosaic.data.table import Table, Texts, Values, name_key, parse_number
+from fedmosaic.data.table import BLANKS, Table, Texts, Values, name_key, parse_number
 from fedmosaic.errors import InputError
 
 DEFAULT_OPTIONS = ReadOptions()
 _FORMATTED = re.compile(
     r"[-+\u2212]?(?:[1-9]\d{0,2}(?:([,. '\u00a0\u202f\u2019])\d{3})(?:\1\d{3})*(?:[.,]\d+)?|\d+[.,]?\d* ?%)"
     r"|[\u2212\uff0d]\d+[.,\uff0e]?\d*|\d+\uff0e\d+"  # typographic and full-width signs
-    r"|\(\d[\d.,]*%?\)|(?!0-)\d[\d.,]*-"  # negatives as accountants write them
 )
+_DEBIT = re.compile(r"\(\d[\d.,]*%?\)|(?!0-)\d[\d.,]*-")
+"""A negative as accountants write it. With no other number in its column, it is a code or a range."""
 _DOTTED_QUAD = re.compile(r"\d{1,3}(?:\.\d{1,3}){3}")
 
 
@@ -63,7 +64,11 @@ def _gathered(
             for source in sources:
                 for batch, times in within(source, Wanted(text), options):
                     gathering.add(batch, times)
-                    admit(path, gathering.rows, gathering.width, gathering, work=work, reading=True)
+                    rows, width, size = gathering.rows, gathering.width, gathering.text_bytes
+                    admit(path, rows, width, gathering, work=work, reading=True, text=size)
+        except InputError:
+            gathering.clear()  # A notebook keeps the traceback, and its next try needs the room.
+            raise
         finally:
             release(gathering)
         if not gathering.mixed:
@@ -104,10 +109,13 @@ def _settled(table: Table, name: str, by_hand: bool) -> Values:
     formatted = None
     for value in column.values:
         if parse_number(value) is None:
-            if not by_hand or not _FORMATTED.fullmatch(value) or _DOTTED_QUAD.fullmatch(value):
+            dressed = _FORMATTED.fullmatch(value) or _DEBIT.fullmatch(value)
+            if not by_hand or not dressed or _DOTTED_QUAD.fullmatch(value):
                 return column
             formatted = formatted or value
     if formatted:
+        if all(_DEBIT.fullmatch(value) or value.casefold() in BLANKS for value in column.values):
+            return column
         raise InputError(
             f"{table.source} has formatted numbers, such as {formatted!r} in column {name!r}. "
             "Save them plain, as in -1234.5, with no thousands separators, percent signs or brackets."
