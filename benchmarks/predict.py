@@ -5,20 +5,32 @@ Both models are fitted to the same rows beforehand, and both sides may use every
 
 import sys
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
+import pandas as pd
+
 import fedmosaic
-from benchmarks import pooled
+from benchmarks import pooled, workloads
 from benchmarks.datasets import LABEL, unsw
 from benchmarks.figures import FEDMOSAIC, Figure, run_process
 from fedmosaic.numerics.kernels import cores
 
 PARTS = 20
 """The file is this many copies of one sample of rows."""
+_WORKLOAD_ROWS = {"ait": 1_000_000, "tenfold": 1_000_000, "wide": 50_000, "100-classes": 200_000}
+_TRAINING_ROWS = 60_000
 
 
-def run(data: Path, rows: int = 1_000_000) -> list[Figure]:
-    frame = unsw(data)
+def run(data: Path) -> Iterator[Figure]:
+    yield from _compare("UNSW-NB15", unsw(data), 1_000_000)
+    for name, load in workloads.chosen().items():
+        if name in _WORKLOAD_ROWS:
+            frame = load(data).pooled.sample(frac=1, random_state=0)
+            yield from _compare(name, frame[:_TRAINING_ROWS], _WORKLOAD_ROWS[name])
+
+
+def _compare(title: str, frame: pd.DataFrame, rows: int) -> list[Figure]:
     sample = frame.drop(columns=LABEL).sample(rows // PARTS, random_state=0)
     header, _, lines = sample.to_csv(index=False).partition("\n")
     with tempfile.TemporaryDirectory() as scratch:
@@ -40,13 +52,13 @@ def run(data: Path, rows: int = 1_000_000) -> list[Figure]:
                 raise RuntimeError(f"{name} does not have a verdict for each row")
     return [
         Figure(
-            f"predict, {rows:,} rows: rows per second over pandas and LightGBM's",
+            f"{title}, {rows:,} rows: rows per second over pandas and LightGBM's",
             peer.seconds / ours.seconds,
             at_least=2,
             detail=f"{ours.seconds:.1f} s against {peer.seconds:.1f} s",
         ),
         Figure(
-            f"predict: peak memory on {rows:,} rows over that on half as many",
+            f"{title}: peak memory on {rows:,} rows over that on half as many",
             ours.peak_mib / half,
             at_most=1.1,
             detail=f"{ours.peak_mib:.0f} MiB against {half:.0f} MiB",
