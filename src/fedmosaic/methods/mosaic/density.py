@@ -20,6 +20,8 @@ _ORDINARY, _ATTACKS = 128, 64
 """Components for each kind of row."""
 _MOST_COSTS = 12_000_000
 """Wide data gets fewer components, or this table would be most of every message and of the scoring time."""
+_STRIDE = 16
+"""Their numbers are multiples of this, or the last few would be added up one by one."""
 _ROWS_PER_COMPONENT = 300
 _FEWEST_ROWS = 60
 _BANDWIDTH = 0.03
@@ -63,7 +65,10 @@ def fit_density(rows: Rows, schema: Schema, seed: int) -> Density:
     attack = (rows.labels >= 0) & ~schema.is_benign[rows.labels]
     share = min(_MOST_COSTS / (_ORDINARY + _ATTACKS) / schema.sizes.sum(), 1)
     kinds = [
-        (rows[random.permutation(np.flatnonzero(chosen))], int(components * share))
+        (
+            rows[random.permutation(np.flatnonzero(chosen))],
+            max(round(components * share / _STRIDE), 1) * _STRIDE,
+        )
         for chosen, components in ((~attack, _ORDINARY), (attack, _ATTACKS))
         if chosen.any()
     ]
