@@ -1,9 +1,10 @@
 import math
+import tracemalloc
 
 import pytest
 
 from fedmosaic.data.frames import from_frame
-from fedmosaic.data.table import class_name, parse_number
+from fedmosaic.data.table import class_name, name_key, parse_number
 from fedmosaic.errors import InputError
 
 
@@ -29,3 +30,13 @@ def test_class_names_keep_the_dash():
 def test_a_missing_column_is_named():
     with pytest.raises(InputError, match="the data frame has no column 'b'"):
         from_frame({"a": [1]}).column("b")
+
+
+def test_long_names_that_a_client_sends_are_not_kept_in_memory():
+    tracemalloc.start()
+    try:
+        for number in range(20):
+            assert name_key(f"{number}{'X' * 2**20}").endswith("x")
+        assert tracemalloc.get_traced_memory()[0] < 2**20
+    finally:
+        tracemalloc.stop()

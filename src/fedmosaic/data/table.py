@@ -23,10 +23,18 @@ def _tidy(text: str) -> str:
     return unicodedata.normalize("NFC", " ".join(text.split()))
 
 
-@lru_cache(4 * MAX_COLUMNS)  # asked for each column of each batch
 def name_key(name: str) -> str:
     """What makes two column or class names the same: case and spacing do not count."""
+    return _remembered_key(name) if len(name) <= _USUAL_NAME else _key(name)
+
+
+def _key(name: str) -> str:
     return _tidy(name).casefold()
+
+
+# Asked for each column of each batch. A server is asked for any name too, so long ones are not kept.
+_remembered_key = lru_cache(4 * MAX_COLUMNS)(_key)
+_USUAL_NAME = 200
 
 
 @dataclass(frozen=True)
