@@ -122,38 +122,34 @@ def test_refining_lowers_the_loss_on_new_rows_within_ten_exchanges(sites, traffi
     assert sum(n for kind, n in refined.metrics.exchanges.items() if kind not in others) == 10
 
 
+class Overheard(LocalFederation):
+    """Keeps the sums of each reply to a refining task."""
+
+    def __init__(self, sites):
+        super().__init__(sites, Policy())
+        self.gradients = []
+
+    def deliver(self, request, sites):
+        replies = super().deliver(request, sites)
+        if Request.unpack(request).kind == "mosaic.refine":
+            self.gradients += [Reply.unpack(reply).sums for reply in replies.values()]
+        return replies
+
+
 def test_a_gradient_holds_only_the_lanes_that_serve_a_class(sites):
-    sent = []
-
-    class Overheard(LocalFederation):
-        def deliver(self, request, sites):
-            replies = super().deliver(request, sites)
-            if Request.unpack(request).kind == "mosaic.refine":
-                sent.extend(Reply.unpack(reply).sums["by_leaf"].size for reply in replies.values())
-            return replies
-
     job = fedmosaic.Job(label="label", settings={"rounds": 5, "refine": 1})
-    forest = run(job, Overheard(sites, Policy())).model.detector.forest
+    forest = run(job, overheard := Overheard(sites)).model.detector.forest
+    sent = [sums["by_leaf"].size for sums in overheard.gradients]
     classes_by_tree = np.bincount(forest.slots // LANES)[forest.groups]
     assert set(sent) == {classes_by_tree.sum() * forest.values.shape[1]}
     assert sent[0] < forest.values.size
 
 
 def test_a_capped_site_counts_for_as_many_rows_in_its_gradient_as_in_its_cells(sites):
-    masses = []
-
-    class Overheard(LocalFederation):
-        def deliver(self, request, sites):
-            replies = super().deliver(request, sites)
-            if Request.unpack(request).kind == "mosaic.refine":
-                masses.extend(
-                    from_fixed(Gradient, Reply.unpack(one).sums).class_mass for one in replies.values()
-                )
-            return replies
-
     uneven = {name: frame[: 2500 if name == ATTACKS[0] else 400] for name, frame in sites.items()}
     settings = {"rounds": 5, "refine": 1, "max_weight": 2, "masking": False}
-    run(fedmosaic.Job(label="label", holdout=0, settings=settings), Overheard(uneven, Policy()))
+    run(fedmosaic.Job(label="label", holdout=0, settings=settings), overheard := Overheard(uneven))
+    masses = [from_fixed(Gradient, sums).class_mass for sums in overheard.gradients]
     assert sorted(mass.sum() for mass in masses) == pytest.approx([400, 400, 400, 400, 800])
 
 

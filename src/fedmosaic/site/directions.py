@@ -21,7 +21,6 @@ from fedmosaic.records import Float64s, Record, expect_indices, expect_shape
 
 MOST_DIRECTIONS = 16
 MOST_ATTACKS = 50
-"""Every pair of them is tested. Public data sets have up to about 35."""
 """Each is tested along every other's directions, so the work grows with the square of this."""
 MOST_ROWS = 1000
 """Of each side, in one transport problem."""
